@@ -9,7 +9,9 @@ from datetime import date
 import numpy as np
 import openpyxl
 import polars as pl
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy import sparse
 from scipy.io import savemat
 
@@ -110,6 +112,21 @@ def test_a_matlab_file_with_a_wrong_type_or_size_is_refused(at, byte):
     content[at] = byte
     with pytest.raises(TableError, match="damaged"):
         understand_table(io.BytesIO(content))
+
+
+def test_a_parquet_page_with_a_negative_count_is_refused():
+    content = bytearray(written(pl.DataFrame({"a": [1, None, 3]}).write_parquet))
+    count = content.index(b"\x2c\x15\x06") + 2  # the data page's header, and its three values
+    content[count] = 1  # which is how Parquet spells -1
+    with pytest.raises(TableError, match="damaged"):
+        understand_table(io.BytesIO(content))
+
+
+def test_a_parquet_checksum_is_checked():
+    table, options = pa.table({"a": ["right"]}), {"compression": None, "write_page_checksum": True}
+    content = written(lambda file: parquet.write_table(table, file, **options))
+    with pytest.raises(TableError, match="checksum"):
+        understand_table(io.BytesIO(content.replace(b"right", b"wrong")))
 
 
 @pytest.mark.parametrize("form", SAMPLES)

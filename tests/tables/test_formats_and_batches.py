@@ -10,14 +10,15 @@ from datetime import date, datetime, time
 import numpy as np
 import openpyxl
 import polars as pl
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy.io import savemat
 
 from plainlearn import TableEncoder
 from plainlearn.tables import (
     Layout,
     TableError,
-    containers,
     delimited,
     find_column,
     read_batches,
@@ -121,10 +122,27 @@ def test_parquet_files_and_folders(tmp_path, monkeypatch):
         frame.write_parquet(tmp_path / f"{name}.parquet")
     assert read_table(tmp_path / "a.parquet").equals(frame)
     assert read_table(io.BytesIO((tmp_path / "a.parquet").read_bytes())).equals(frame)
-    monkeypatch.setattr(containers, "PARQUET_BATCH_CELLS", 24)
+    monkeypatch.setattr("plainlearn.tables.parquet.BATCH_CELLS", 24)
     batches = [batch.frame for batch in read_batches(tmp_path)]
-    assert [batch.height for batch in batches] == [3, 1]
+    assert [batch.height for batch in batches] == [2, 2]
     assert pl.concat(batches).equals(pl.concat([frame, frame]))
+    frame.drop("code").write_parquet(tmp_path / "c.parquet")
+    with pytest.raises(TableError, match=r"c\.parquet' has other columns"):
+        read_table(tmp_path)
+
+
+def test_parquet_folders_named_for_a_column(tmp_path):
+    rows = {"size": [1.5, 2.5, 3.5], "year": [2023, 2024, None], "town": ["a b", "c/d", "e"]}
+    parquet.write_to_dataset(pa.table(rows), tmp_path / "left out", ["year", "town"])
+    pl.DataFrame(rows).write_parquet(tmp_path / "kept", partition_by=["year", "town"])
+    for folder in tmp_path.iterdir():
+        assert read_table(folder).to_dict(as_series=False) == rows
+
+
+def test_parquet_times_of_other_programs(tmp_path):
+    moments = {"end": [datetime(9999, 12, 31)], "at": pa.array([0], pa.timestamp("s", "+05:30"))}
+    parquet.write_table(pa.table(moments), tmp_path / "a", use_deprecated_int96_timestamps=True)
+    assert read_table(tmp_path / "a").row(0) == (datetime(9999, 12, 31), datetime(1970, 1, 1))
 
 
 def test_matlab_variables():

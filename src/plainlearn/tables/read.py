@@ -8,10 +8,10 @@ import polars as pl
 
 from plainlearn.tables import sources
 from plainlearn.tables.columns import type_columns
-from plainlearn.tables.containers import read_matlab, read_parquet
 from plainlearn.tables.delimited import read_text
 from plainlearn.tables.layout import Column, Grid, Layout, ReadOptions, Table, TableError, quoted
 from plainlearn.tables.margins import Sums, without_totals
+from plainlearn.tables.matlab import read_matlab
 from plainlearn.tables.names import distinct_names, match_names
 from plainlearn.tables.sources import Source
 from plainlearn.tables.workbooks import read_workbook
@@ -107,6 +107,8 @@ def _grids(source: Source, options: ReadOptions, *, whole: bool) -> Iterator[Gri
     """The source's cells, in parts that each have at least one row."""
     with sources.opened(source, whole=whole) as (form, content):
         if form == "parquet":
+            from plainlearn.tables.parquet import read_parquet  # pyarrow is slow to import
+
             grids = read_parquet(content, whole=whole)
         else:
             readers = {"workbook": read_workbook, "matlab": read_matlab}

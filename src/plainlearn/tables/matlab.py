@@ -1,10 +1,9 @@
-"""Formats whose columns already have types: Parquet and MATLAB files."""
+"""MATLAB files, as matrices side by side."""
 
 import io
 import struct
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -12,39 +11,11 @@ import polars as pl
 
 from plainlearn.tables import sources
 from plainlearn.tables.layout import Grid, Layout, ReadOptions, TableError, quoted
-from plainlearn.tables.names import distinct_names, listed
-
-PARQUET_BATCH_CELLS = 2_000_000
+from plainlearn.tables.names import listed
 
 # The codes of MATLAB's level 5 format: types of elements, and classes and flags of arrays.
 _COMPRESSED, _NUMERIC_TYPES = 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13}
 _SPARSE, _NUMERIC_CLASSES, _COMPLEX = 5, range(5, 16), 0x800
-
-
-def read_parquet(content: Path | IO[bytes], *, whole: bool) -> Iterator[Grid]:
-    """The rows of a Parquet file, or of all those under a folder in order of name."""
-    with sources.reporting_damage("Parquet"):
-        rows = _scan_parquet(content)
-        width = len(rows.collect_schema())
-        n_rows = rows.select(pl.len()).collect().item()
-        sources.require_shape(n_rows if whole else 1, width)
-        step = max(n_rows if whole else PARQUET_BATCH_CELLS // max(width, 1), 1)
-        for start in range(0, n_rows, step):
-            cells = rows.slice(start, step).collect()
-            cells.columns = distinct_names(cells.columns)
-            yield Grid(cells, Layout("parquet"))
-
-
-def _scan_parquet(content: Path | IO[bytes]) -> pl.LazyFrame:
-    if not isinstance(content, Path):
-        return pl.scan_parquet(io.BytesIO(content.read()))
-    if not content.is_dir():
-        return pl.scan_parquet(content.resolve(), glob=False)
-    files = sorted(path for path in content.resolve().rglob("*.parquet") if path.is_file())
-    if not files:
-        raise TableError(f"{str(content)!r} is a folder with no .parquet files in it.")
-    is_partitioned = "=" in str(files[0].parent.relative_to(content.resolve()))
-    return pl.scan_parquet(files, glob=False, hive_partitioning=is_partitioned)
 
 
 def read_matlab(file: IO[bytes], options: ReadOptions) -> Iterator[Grid]:
