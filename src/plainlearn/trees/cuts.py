@@ -18,7 +18,7 @@ import math
 
 import numpy as np
 
-from plainlearn.trees.compiled import outline, step, unsigned, wide
+from plainlearn.core.kernels import kernel, step
 from plainlearn.trees.impurity import (
     ENTROPY,
     GINI,
@@ -29,7 +29,7 @@ from plainlearn.trees.impurity import (
     is_squared,
     scores,
 )
-from plainlearn.trees.records import MAX_BINS, Rules, Totals, Work
+from plainlearn.trees.records import MAX_BINS, Rules, Totals, Work, unsigned, wide
 from plainlearn.trees.sorting import LOW_HALF, sort_items
 
 NO_CUT = -1
@@ -42,7 +42,7 @@ FEW_KEYS = 32
 FEW_CLASSES = 8
 
 
-@outline
+@kernel(inline="source", borrows=True)
 def best_cut(
     low: int, high: int, to_beat: float, totals: Totals, rules: Rules, work: Work
 ) -> tuple[float, int, int]:

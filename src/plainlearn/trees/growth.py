@@ -13,14 +13,14 @@ from threading import Lock
 import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints, kernel_ready
+from plainlearn.core.kernels import kernel
 from plainlearn.core.threads import map_items, thread_count
-from plainlearn.trees.compiled import entry, unsigned
 from plainlearn.trees.cuts import TIE
 from plainlearn.trees.impurity import POISSON, SQUARED_ERROR
 from plainlearn.trees.orderings import weight_of_a_row
 from plainlearn.trees.pruning import prune
 from plainlearn.trees.ranks import MISSING, RankedColumns
-from plainlearn.trees.records import LEAF, NODE, Rules, Sample, Work, scratch_space
+from plainlearn.trees.records import LEAF, NODE, Rules, Sample, Work, scratch_space, unsigned
 from plainlearn.trees.splits import MAX_WAITING, split_nodes
 from plainlearn.trees.structure import Tree
 
@@ -222,7 +222,7 @@ def _unit(largest: float) -> float:
     return math.ldexp(1.0, math.frexp(largest)[1] - 1)
 
 
-@entry
+@kernel(borrows=True)
 def _walk(nodes: Array, order: Ints) -> int:
     """List the nodes, each before its left and then its right branch, and count them.
 
@@ -241,7 +241,7 @@ def _walk(nodes: Array, order: Ints) -> int:
     return n_listed
 
 
-@entry
+@kernel(borrows=True)
 def _weigh_classes(nodes: Array, children_right: Ints, sample: Sample, totals: Floats) -> None:
     """Each class's weight in each node: from the rows in a leaf, and from the children above."""
     for index in range(len(nodes) - 1, -1, -1):
@@ -255,7 +255,7 @@ def _weigh_classes(nodes: Array, children_right: Ints, sample: Sample, totals: F
                 totals[index, label] = totals[index + 1, label] + totals[right, label]
 
 
-@entry
+@kernel(borrows=True)
 def _average_targets(nodes: Array, children_right: Ints, sample: Sample, means: Floats) -> None:
     """Each output's mean in each node, in the same way."""
     for index in range(len(nodes) - 1, -1, -1):

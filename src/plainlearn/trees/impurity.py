@@ -20,8 +20,8 @@ Breiman, Friedman, Olshen and Stone (1984), Classification and Regression Trees.
 import math
 from typing import Any
 
-from plainlearn.trees.compiled import step, unsigned
-from plainlearn.trees.records import Sample, Totals, Work
+from plainlearn.core.kernels import step
+from plainlearn.trees.records import Sample, Totals, Work, unsigned
 
 GINI, ENTROPY, MISCLASSIFICATION, SQUARED_ERROR, POISSON = range(5)
 CRITERIA = {

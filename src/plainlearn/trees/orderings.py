@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints
-from plainlearn.trees.compiled import outline, step, unsigned, wide
+from plainlearn.core.kernels import kernel, step
 from plainlearn.trees.impurity import is_squared
 from plainlearn.trees.ranks import MISSING
-from plainlearn.trees.records import Rules, Sample, Totals, Work
+from plainlearn.trees.records import Rules, Sample, Totals, Work, unsigned, wide
 from plainlearn.trees.sorting import LOW_HALF, sort_items
 
 MEAN_BITS = 30
@@ -29,7 +29,7 @@ ROWS_PER_CATEGORY = 1.5  # in ``luck``; anything from 1 to 2 predicts about as w
 WEIGHT, AMOUNT, KEY = 0, 1, 1  # the columns of the table of categories; keys replace amounts
 
 
-@outline
+@kernel(inline="source", borrows=True)
 def order_rows(
     node: Any, feature: int, ordering: int, sample: Sample, totals: Totals, work: Work, table: Any
 ) -> tuple[int, int, int]:

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
+from plainlearn.core.kernels import kernel
 from plainlearn.core.threads import map_blocks
-from plainlearn.trees.compiled import entry
 from plainlearn.trees.records import Nonzeros
 
 MISSING = 0
@@ -160,7 +160,7 @@ def _pick(table: Array, places: Ints) -> Array:
     return table[np.arange(len(table))[:, np.newaxis], places]
 
 
-@entry
+@kernel(borrows=True)
 def _rank(
     columns: Floats,
     orders: Ints,

@@ -10,6 +10,9 @@ LEAF = -1  # in place of a feature or a child
 MAX_BINS = 1024
 MAX_RADIX_BITS = 11
 
+unsigned: Any = np.uint32  # an index that cannot be negative needs no test for counting backwards
+wide: Any = np.int64  # a 32-bit number, made safe to shift and multiply
+
 
 def record(fields: list[tuple[str, type]]) -> Any:
     """A dtype whose fields are attributes, in a kernel and in plain Python."""

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints, Matrix, cached_rows, csr_rows, read_only
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.threads import map_blocks
-from plainlearn.trees.compiled import entry, step, unsigned
-from plainlearn.trees.records import LEAF, record
+from plainlearn.trees.records import LEAF, record, unsigned
 from plainlearn.trees.structure import Tree
 
 FORK = record([("threshold", np.float64), ("feature", np.uint32), ("child", np.uint32)])
@@ -153,7 +153,7 @@ class RouterCache:
         return RouterCache, ()
 
 
-@entry
+@kernel(borrows=True)
 def _descend(packed: Packed, X: Floats, reached: Ints, moving: Ints) -> None:
     """In each tree, move every row down a level at a time, until all are at leaves."""
     for tree in range(len(packed.roots)):
@@ -191,7 +191,7 @@ def _goes_right(packed: Packed, fork: int, x: float) -> bool:
     return size == 0 or packed.categories[first] != x
 
 
-@entry
+@kernel(borrows=True)
 def _add(values: Floats, reached: Ints, total: Floats) -> None:
     for tree in range(len(reached)):
         for row in range(len(total)):

@@ -5,14 +5,14 @@ the time. Counting has nothing to guess.
 """
 
 from plainlearn.core.arrays import Ints
-from plainlearn.trees.compiled import entry, unsigned
-from plainlearn.trees.records import MAX_RADIX_BITS
+from plainlearn.core.kernels import kernel
+from plainlearn.trees.records import MAX_RADIX_BITS, unsigned
 
 FEW_ITEMS = 48
 LOW_HALF = (1 << 32) - 1  # an item is a 32-bit key followed by a 32-bit index
 
 
-@entry
+@kernel(borrows=True)
 def sort_items(
     items: Ints, n_items: int, low_bit: int, high_bit: int, spare: Ints, counts: Ints
 ) -> None:

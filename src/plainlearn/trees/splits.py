@@ -9,12 +9,22 @@ from typing import Any
 import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
-from plainlearn.trees.compiled import entry, outline, step, unsigned, wide
+from plainlearn.core.kernels import kernel, step
 from plainlearn.trees.cuts import NO_CUT, TIE, best_cut
 from plainlearn.trees.impurity import SQUARED_ERROR, load_amounts, load_classes
 from plainlearn.trees.orderings import keep_one_cut, luck, order_rows
 from plainlearn.trees.ranks import MISSING
-from plainlearn.trees.records import LEAF, MAX_BINS, Nonzeros, Rules, Sample, Totals, Work
+from plainlearn.trees.records import (
+    LEAF,
+    MAX_BINS,
+    Nonzeros,
+    Rules,
+    Sample,
+    Totals,
+    Work,
+    unsigned,
+    wide,
+)
 from plainlearn.trees.sorting import LOW_HALF
 from plainlearn.trees.zeros import cannot_win, note_places
 
@@ -24,7 +34,7 @@ LONG_SEARCH = 1 << 27
 DONE = -1
 
 
-@entry
+@kernel(borrows=True)
 def split_nodes(
     nodes: Array,
     waiting: Ints,
@@ -78,7 +88,7 @@ def split_nodes(
     return n_nodes, n_waiting
 
 
-@outline
+@kernel(inline="source", borrows=True)
 def _find_split(
     node: Any,
     sample: Sample,

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from plainlearn.trees.compiled import step, unsigned, wide
+from plainlearn.core.kernels import step
 from plainlearn.trees.cuts import rounding_of
 from plainlearn.trees.impurity import add_row, scores
-from plainlearn.trees.records import Nonzeros, Sample, Totals, Work
+from plainlearn.trees.records import Nonzeros, Sample, Totals, Work, unsigned, wide
 from plainlearn.trees.sorting import LOW_HALF
 
 
