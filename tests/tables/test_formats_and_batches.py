@@ -330,3 +330,27 @@ def test_output_is_whole_or_absent_and_never_an_input(tmp_path):
     with pytest.raises(ValueError, match="also an input"):
         write_csv(pl.DataFrame({"a": [1]}), path, inputs=[path])
     assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("text", "places"),
+    [
+        ("Title\n\na,b\n\nx,1\n\n,\ny,2\na,b\nz,3\n", [1, 4, 6]),
+        ("a,b\n\n\nx,1\ny,2\n", [2, 3]),
+        ("a\n\n1\n\n2\n", [1, 3]),
+        ('a,b\n,kg\n"two\nlines",1\ny,2\n', [1, 2]),
+        ("\n1,2\n\n3,4\n", [0, 2]),
+        ("a,b\nx,1\nSubtotal,1\ny,2\nSubtotal,2\nTotal,3\n", [0, 2]),
+    ],
+)
+def test_places_count_the_rows_left_out(text, places):
+    assert understand_table(file(text)).places.tolist() == places
+
+
+def test_places_run_on_through_batches_and_sheets(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
+    text = "a,b\n" + "".join(f"{at},x\n" if at % 3 else "\n" for at in range(300))
+    for batch in read_batches(file(text), 7):
+        assert batch.places.tolist() == batch.frame["a"].to_list()
+    sheet = workbook(A=[["Title"], ["a", "b"], [0, 1], [], [2, 1]])
+    assert understand_table(sheet).places.tolist() == [0, 2]

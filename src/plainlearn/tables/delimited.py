@@ -35,19 +35,18 @@ def read_text(file: IO[bytes], options: ReadOptions) -> Iterator[Grid]:
     layout = Layout("text", None, separator, None, bool(heading.header), heading.skipped_rows)
 
     splitter = Splitter(separator, heading.names, n_lines)
-    block, notes = b"".join(first.split(b"\n", n_lines)[n_lines:]), heading.notes
+    block = b"".join(first.split(b"\n", n_lines)[n_lines:])
+    place, notes = heading.first_place, heading.notes
     for following in chain(blocks, [None]):
         cells, split_notes = splitter.split(block, is_last=following is None)
-        notes += split_notes
+        layout = replace(layout, encoding=text.encoding or "utf-8", notes=notes + split_notes)
+        grid = Grid.starting_at(place, cells, layout)
         if following is None:
-            cells, footer_notes = without_footnotes(cells)
-            notes += footer_notes
+            grid = without_footnotes(grid)
             if not (options.encoding or "utf" in (text.encoding or "utf")):
-                notes += (f"The text seems to be {text.encoding}; if not, see --encoding.",)
-        cells, empty_notes = without_empty_rows(cells, heading.header)
-        notes += empty_notes
-        yield Grid(cells, replace(layout, encoding=text.encoding or "utf-8", notes=notes))
-        block, notes = following or b"", ()
+                grid = grid.noting(f"The text seems to be {text.encoding}; if not, see --encoding.")
+        yield without_empty_rows(grid, heading.header)
+        block, place, notes = following or b"", place + cells.height, ()
 
 
 class _Text:

@@ -36,6 +36,11 @@ class Heading(NamedTuple):
     data_start: int
     notes: tuple[str, ...]
 
+    @property
+    def first_place(self) -> int:
+        """How many rows lie between the header and the data."""
+        return self.data_start - self.skipped_rows - bool(self.header)
+
 
 def looks_like(cell: str) -> str:
     """A first impression of one cell: "gap", "date", "number", "boolean" or "text"."""

@@ -1,10 +1,12 @@
 """What a user may say about a file, and what was understood of it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 
 class TableError(ValueError):
@@ -75,10 +77,13 @@ class Layout:
     notes: tuple[str, ...] = ()
     missing: tuple[str, ...] | None = None
     target: str | None = None
+    _places: Any = field(default=None, repr=False, compare=False)  # see Table.places
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts, ready for JSON."""
-        return asdict(self)
+        facts = asdict(replace(self, _places=None))
+        del facts["_places"]
+        return facts
 
     @classmethod
     def from_dict(cls, facts: dict[str, Any]) -> "Layout":
@@ -101,6 +106,12 @@ class Table(NamedTuple):
     cells: pl.DataFrame
     layout: Layout
 
+    @property
+    def places(self) -> NDArray[np.int64]:
+        """Each row's position from 0 among all the rows below the header, left out or not."""
+        places = self.layout._places
+        return np.arange(self.frame.height) if places is None else places
+
 
 class Typed(NamedTuple):
     """One column's values, how they were read, and anything that the user should know."""
@@ -115,6 +126,21 @@ class Grid(NamedTuple):
 
     cells: pl.DataFrame
     layout: Layout
+    places: NDArray[np.int64]
+
+    @classmethod
+    def starting_at(cls, place: int, cells: pl.DataFrame, layout: Layout) -> "Grid":
+        """Rows that follow one another, with ``place`` others between them and the header."""
+        return cls(cells, layout, np.arange(place, place + cells.height))
+
+    def rows(self, kept: slice | NDArray[np.bool_]) -> "Grid":
+        """Some of the rows."""
+        cells = self.cells[kept] if isinstance(kept, slice) else self.cells.filter(pl.Series(kept))
+        return Grid(cells, self.layout, self.places[kept])
+
+    def noting(self, *notes: str) -> "Grid":
+        """The same rows, with more to tell the user."""
+        return self._replace(layout=replace(self.layout, notes=self.layout.notes + notes))
 
 
 @dataclass(frozen=True)

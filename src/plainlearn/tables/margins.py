@@ -6,8 +6,8 @@ left out gets a note.
 
 import math
 import re
-from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from plainlearn.tables.headings import Row, filled, looks_like, shown
@@ -27,9 +27,9 @@ _COLUMNS_CHECKED = 10
 _ROUNDING = 0.005  # a total is often of the numbers before they were rounded for show
 
 
-def without_footnotes(cells: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    """The rows above any footnotes, and a note for each of those."""
-    notes, n_rows = [], cells.height
+def without_footnotes(grid: Grid) -> Grid:
+    """The rows above any footnotes."""
+    cells, notes, n_rows = grid.cells, [], grid.cells.height
     for at in reversed(range(cells.height)[-_FOOTER_ROWS:]):
         if not filled(row := _row(cells, at)):
             continue
@@ -37,7 +37,7 @@ def without_footnotes(cells: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...
             break
         notes.append(f"Left out a footnote below the table: {shown(row)}.")
         n_rows = at
-    return cells.head(n_rows), tuple(reversed(notes))
+    return grid.rows(slice(n_rows)).noting(*reversed(notes))
 
 
 def _row(cells: pl.DataFrame, at: int) -> Row:
@@ -53,10 +53,9 @@ def _is_footnote(row: Row, is_apart: bool) -> bool:
 
 def without_totals(grid: Grid, earlier: Sums) -> Grid:
     """The rows above any totals or means of them and of the ``earlier`` batches."""
-    cells, layout = grid
     notes: list[str] = []
-    while layout.format in ("text", "workbook") and not cells.is_empty():
-        row, above = _row(cells, -1), cells.head(-1)
+    while grid.layout.format in ("text", "workbook") and not grid.cells.is_empty():
+        row, above = _row(grid.cells, -1), grid.cells.head(-1)
         if not _is_summary(row, above, earlier):
             if _has_new_label(row, above):
                 if earlier and _is_subtotal(above, row).any():
@@ -65,10 +64,10 @@ def without_totals(grid: Grid, earlier: Sums) -> Grid:
             break
         notes.append(f"Left out a row of totals or means below the table: {shown(row)}.")
         is_subtotal = _is_subtotal(above, row)
-        cells = above.filter(~is_subtotal)
+        grid = grid.rows(np.append(~is_subtotal.to_numpy(), False))
         if is_subtotal.any():
             notes.append(f"Left out {counted(int(is_subtotal.sum()), 'row')} of subtotals.")
-    return Grid(cells, replace(layout, notes=layout.notes + tuple(reversed(notes))))
+    return grid.noting(*reversed(notes))
 
 
 def _is_summary(row: Row, above: pl.DataFrame, earlier: Sums) -> bool:
@@ -116,18 +115,17 @@ def _adds_up(column: pl.Series, cell: str, earlier: Sums, is_mean: bool, fewest:
     return False
 
 
-def without_empty_rows(
-    cells: pl.DataFrame, header: Row | None
-) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def without_empty_rows(grid: Grid, header: Row | None) -> Grid:
     """The rows that hold data: neither blank, nor the header again, as in files joined together."""
+    cells = grid.cells
     first = cells.to_series()  # it rules out nearly every row, so the rest are hardly looked at
     blank = _rows_equal_to(cells, [""] * cells.width, (first < "!").fill_null(True))
     repeats = _rows_equal_to(cells, header, first == header[0]) if header and header[1:] else []
     notes = [f"Left out {counted(len(blank), 'empty row')}."] * bool(blank)
     notes += [f"Left out {counted(len(repeats), 'repeat')} of the header."] * bool(repeats)
-    if notes:
-        cells = cells.filter(~pl.int_range(pl.len()).is_in(blank + repeats))
-    return cells, tuple(notes)
+    if not notes:
+        return grid
+    return grid.rows(~np.isin(np.arange(cells.height), blank + repeats)).noting(*notes)
 
 
 def _rows_equal_to(cells: pl.DataFrame, row: Row, suspects: pl.Series) -> list[int]:

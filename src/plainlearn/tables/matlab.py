@@ -41,7 +41,8 @@ def read_matlab(file: IO[bytes], options: ReadOptions) -> Iterator[Grid]:
         ]
     others = [name for name in shapes if name not in chosen]
     notes = (f"Read {listed(chosen)}, and not {listed(others)} (see --sheet).",) * bool(others)
-    yield Grid(pl.DataFrame(columns), Layout("matlab", sheet=",".join(chosen), notes=notes))
+    layout = Layout("matlab", sheet=",".join(chosen), notes=notes)
+    yield Grid.starting_at(0, pl.DataFrame(columns), layout)
 
 
 def _matrix_columns(name: str, matrix: Any, n_rows: int) -> list[pl.Series]:

@@ -30,8 +30,10 @@ def read_parquet(content: Path | IO[bytes], *, whole: bool) -> Iterator[Grid]:
             parts = _folder_parts(content, whole)
         else:
             parts = _file_parts(content, whole)
+        place = 0
         for cells in _batches(parts):
-            yield Grid(cells, Layout("parquet"))
+            yield Grid.starting_at(place, cells, Layout("parquet"))
+            place += cells.height
 
 
 def _batches(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

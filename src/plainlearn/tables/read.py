@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from plainlearn.tables import sources
@@ -60,9 +61,11 @@ def understand_table(source: Source, **options: Any) -> Table:
         n_rows += grid.cells.height
         sources.require_shape(n_rows, grid.cells.width)
     notes = tuple(note for grid in grids for note in grid.layout.notes)
-    whole = Grid(pl.concat(grid.cells for grid in grids), replace(grids[-1].layout, notes=notes))
-    cells, layout = without_totals(whole, {})
-    return _typed(Grid(_without_margin_columns(cells, layout, settings), layout), settings)
+    parts, layouts, places = zip(*grids, strict=True)
+    whole = Grid(pl.concat(parts), replace(layouts[-1], notes=notes), np.concatenate(places))
+    cells, layout, kept = without_totals(whole, {})
+    layout = replace(layout, _places=kept)
+    return _typed(_without_margin_columns(cells, layout, settings), layout, settings)
 
 
 def read_batches(source: Source, batch_rows: int = 100_000, **options: Any) -> Iterator[Table]:
@@ -84,14 +87,14 @@ def read_batches(source: Source, batch_rows: int = 100_000, **options: Any) -> I
     so_far: dict[str, Column] = {}
     sums: Sums = {}
     for grid in _grids(source, settings, whole=False):
-        cells, layout = without_totals(grid, sums)
+        cells, layout, places = without_totals(grid, sums)
         if cells.is_empty():
             continue
         names = names or _without_margin_columns(cells, layout, settings).columns
         for column in cells.drop(names):
             if not _is_blank(column):
                 raise TableError(f"The unnamed {column.name} has values far down. Give it a name.")
-        frame, cells, layout = _typed(Grid(cells[names], layout), settings, so_far)
+        frame, cells, layout = _typed(cells[names], layout, settings, so_far)
         so_far = {new.name: _carried_on(so_far.get(new.name), new) for new in layout.columns}
         layout = replace(layout, columns=tuple(so_far.values()))
         for name, values in zip(names, frame, strict=True):
@@ -99,7 +102,8 @@ def read_batches(source: Source, batch_rows: int = 100_000, **options: Any) -> I
                 total, count = sums.get(name, (0.0, 0))
                 sums[name] = total + float(values.sum()), count + values.count()
         for start in range(0, frame.height, batch_rows):
-            yield Table(frame.slice(start, batch_rows), cells.slice(start, batch_rows), layout)
+            rows = slice(start, start + batch_rows)
+            yield Table(frame[rows], cells[rows], replace(layout, _places=places[rows]))
             layout = replace(layout, notes=())
 
 
@@ -114,13 +118,13 @@ def _grids(source: Source, options: ReadOptions, *, whole: bool) -> Iterator[Gri
             readers = {"workbook": read_workbook, "matlab": read_matlab}
             grids = readers.get(form, read_text)(content, options)
         held = None  # one part is held back, to carry the notes of any empty part after it
-        for cells, layout in grids:
-            if held and (held.cells.is_empty() or cells.is_empty()):
-                layout = replace(layout, notes=held.layout.notes + layout.notes)
-                cells = held.cells if cells.is_empty() else cells
+        for grid in grids:
+            if held and (held.cells.is_empty() or grid.cells.is_empty()):
+                layout = replace(grid.layout, notes=held.layout.notes + grid.layout.notes)
+                grid = (held if grid.cells.is_empty() else grid)._replace(layout=layout)
             elif held:
                 yield held
-            held = Grid(cells, layout)
+            held = grid
     if held is None or held.cells.is_empty():
         raise TableError("The table has no rows of data. If its one row is data, use --no-header.")
     yield held
@@ -149,8 +153,12 @@ def _is_blank(cells: pl.Series) -> bool:
     return not ((cells[0] or "").strip() or (cells.str.strip_chars() != "").any())
 
 
-def _typed(grid: Grid, options: ReadOptions, so_far: dict[str, Column] | None = None) -> Table:
-    cells, layout = grid
+def _typed(
+    cells: pl.DataFrame,
+    layout: Layout,
+    options: ReadOptions,
+    so_far: dict[str, Column] | None = None,
+) -> Table:
     named, known = cells.clone(), {}
     if options.like:
         named.columns = _names_as_before(cells.columns, layout.header, options.like)

@@ -59,13 +59,9 @@ def read_workbook(file: IO[bytes], options: ReadOptions) -> Iterator[Grid]:
         pairs = zip(cells, reals, strict=True)
         cells = pl.DataFrame([_in_one_spelling(*pair, options.decimal) for pair in pairs])
     cells = _unmerged(cells, survey, first_column, heading.data_start)
-    cells, footer_notes = without_footnotes(cells.slice(heading.data_start))
-    cells, empty_notes = without_empty_rows(cells, heading.header)
-    notes += heading.notes + footer_notes + empty_notes
-    has_header = bool(heading.header)
-    yield Grid(
-        cells, Layout("workbook", None, None, name, has_header, heading.skipped_rows, (), notes)
-    )
+    layout = Layout("workbook", None, None, name, bool(heading.header), heading.skipped_rows)
+    grid = Grid.starting_at(heading.first_place, cells.slice(heading.data_start), layout)
+    yield without_empty_rows(without_footnotes(grid.noting(*notes, *heading.notes)), heading.header)
 
 
 def _survey_sheets(content: bytes) -> dict[str, Survey]:
