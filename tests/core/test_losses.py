@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from plainlearn.core import losses
+from plainlearn.core import losses, probabilities
 from plainlearn.core.lbfgs import minimise
 
 rng = np.random.default_rng(0)
@@ -38,8 +38,10 @@ def test_log_loss_is_exact_at_the_extremes():
 
 def test_softmax_matches_scipy_in_any_order():
     scores = np.asfortranarray(300 * SCORES)
-    assert_allclose(losses.softmax(scores), special.softmax(scores, axis=1), atol=1e-300)
-    assert_allclose(losses.log_softmax(scores), special.log_softmax(scores, axis=1), atol=1e-14)
+    assert_allclose(probabilities.softmax(scores), special.softmax(scores, axis=1), atol=1e-300)
+    assert_allclose(
+        probabilities.log_softmax(scores), special.log_softmax(scores, axis=1), atol=1e-14
+    )
 
 
 def test_lbfgs_reports_each_step_and_why_it_ended():

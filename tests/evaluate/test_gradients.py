@@ -5,7 +5,7 @@ import pytest
 from support import T
 
 from plainlearn import MLPRegressor, check_gradient, nn
-from plainlearn.core.losses import sigmoid
+from plainlearn.core.probabilities import sigmoid
 
 X = np.random.default_rng(0).normal(size=(20, 3))
 Y = X[:, 0] + X[:, 1] ** 2 > 0.5

@@ -16,7 +16,7 @@ from sklearn.base import ClassifierMixin
 
 from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.estimator import Estimator, fitting
-from plainlearn.core.losses import log_softmax, softmax
+from plainlearn.core.probabilities import log_softmax, softmax
 from plainlearn.core.rows import Rows, training_rows
 
 

@@ -51,6 +51,16 @@ def cached_rows(n_columns: int) -> int:
     return max(16, CACHED_CELLS // max(n_columns, 1))
 
 
+def shared_rows(n_rows: int, work_per_row: int) -> int:
+    """The rows in a block, so that threads get equal shares of one quick pass over them.
+
+    The unit of work is reading one number. Less than ``CACHED_CELLS`` is not worth sharing.
+    """
+    work = n_rows * work_per_row
+    n_blocks = 1 if work < 2 * CACHED_CELLS else 2 * math.ceil(work / (8 * CACHED_CELLS))
+    return max(16, math.ceil(n_rows / n_blocks))
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written to."""
     view = array.view()
@@ -66,9 +76,19 @@ def kernel_ready(X: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
         return read_only(X)
     ordered = np.empty(X.shape, dtype)
     # Turning columns into rows is several times faster when each block stays in the cache.
-    block_rows = cached_rows(X.size // max(len(X), 1))
-    map_blocks(lambda rows: np.copyto(ordered[rows], X[rows], "unsafe"), len(X), block_rows)
+    block_rows = shared_rows(len(X), 4 * X[:1].size)
+    map_blocks(lambda rows: _copy(X[rows], ordered[rows]), len(X), block_rows)
     return read_only(ordered)
+
+
+def _copy(source: Array, ordered: Array) -> None:
+    """NumPy is slow on rows of only a few values, so a frame's columns go one at a time."""
+    is_narrow = source.ndim == 2 and source.shape[1] <= 6 and len(source) > 500
+    if is_narrow and not source.flags.c_contiguous:
+        for column, target in zip(source.T, ordered.T, strict=True):
+            np.copyto(target, column, "unsafe")
+    else:
+        np.copyto(ordered, source, "unsafe")
 
 
 def csr_rows(X: Matrix, rows: slice) -> Matrix:
@@ -76,7 +96,12 @@ def csr_rows(X: Matrix, rows: slice) -> Matrix:
     if rows.stop - rows.start == X.shape[0]:
         return X
     stored = slice(X.indptr[rows.start], X.indptr[rows.stop])
-    part = sparse.csr_array((rows.stop - rows.start, X.shape[1]))
-    part.data, part.indices = X.data[stored], X.indices[stored]
-    part.indptr = X.indptr[rows.start : rows.stop + 1] - stored.start
-    return part
+    starts = X.indptr[rows.start : rows.stop + 1] - stored.start
+    return csr_from(X.data[stored], X.indices[stored], starts, (len(starts) - 1, X.shape[1]))
+
+
+def csr_from(values: Floats, columns: Ints, starts: Ints, shape: tuple[int, int]) -> Matrix:
+    """A CSR array around these very arrays. SciPy's constructor would check and might copy them."""
+    X = sparse.csr_array(shape)
+    X.data, X.indices, X.indptr = values, columns, starts
+    return X

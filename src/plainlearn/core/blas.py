@@ -5,7 +5,7 @@ any of our calls runs, BLAS is held to one thread, and we share out fixed blocks
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from math import prod
@@ -17,12 +17,14 @@ import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controll
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from plainlearn.core.arrays import Floats, Matrix, cached_rows, csr_rows, kernel_ready
+from plainlearn.core.arrays import Array, Floats, Matrix, csr_rows, kernel_ready, shared_rows
 from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import dot_row, kernel_rows
 from plainlearn.core.threads import map_blocks
 
 _UNTHREADED_WORK = 8192  # BLAS never shares out a product with fewer multiplications
+_MANY_OUTPUTS = 16
+_OFFSETS_AT_ONCE = 256
 _FEW_OUTPUTS = 3  # for more, one sweep over sparse rows that serves them all is faster
 
 
@@ -88,42 +90,67 @@ def one_blas_thread(work: int = _UNTHREADED_WORK) -> Iterator[None]:
 
 
 def affine(X: Matrix, weights: Floats, offset: Floats | float = 0.0) -> Floats:
-    """``X @ weights + offset`` in float64, for CSR or for dense X of any dtype and order."""
-    n_rows, is_sparse = X.shape[0], sparse.issparse(X)
+    """``X @ weights + offset`` in float64, for CSR or for dense X of any dtype and order.
+
+    Overflow is silent: callers look at the answer.
+    """
+    n_rows, n_outputs = X.shape[0], prod(weights.shape[1:])
     scores = np.empty((n_rows, *weights.shape[1:]))
-    n_outputs = prod(weights.shape[1:])
-    table, offsets = scores.reshape(n_rows, n_outputs), np.full(n_outputs, offset, np.float64)
-    by_output = is_sparse and n_outputs <= _FEW_OUTPUTS
-    if by_output:
-        weights = kernel_ready(np.atleast_2d(weights.T))
-    elif is_sparse:
-        weights = np.ascontiguousarray(weights)  # or SciPy would copy them for every block
+    if scores.size == 0:
+        return scores
+    offsets = np.full((1 + _OFFSETS_AT_ONCE // n_outputs, n_outputs), offset, np.float64)
+    multiply = _sparse_product(X, weights) if sparse.issparse(X) else _dense_product(X, weights)
 
     def score(rows: slice) -> None:
-        if by_output:
-            _score_sparse(kernel_rows(csr_rows(X, rows)), weights, table[rows])
-        elif is_sparse:
-            scores[rows] = csr_rows(X, rows) @ weights
-        else:
-            np.matmul(np.ascontiguousarray(X[rows], np.float64), weights, out=scores[rows])
-        _add_offsets(offsets, table[rows])
+        multiply(rows, scores[rows])
+        _add_repeatedly(offsets.reshape(-1), scores[rows].reshape(-1))
 
+    block_rows = shared_rows(n_rows, _work_per_row(X, n_outputs))
+    if n_outputs > _MANY_OUTPUTS:  # BLAS rearranges all the weights anew for every block
+        block_rows = max(block_rows, min(n_outputs, 256))
     with one_blas_thread(n_rows * weights.size):
-        map_blocks(score, n_rows, 4 * cached_rows(X.size // max(n_rows, 1) + n_outputs))
+        map_blocks(score, n_rows, block_rows)
     return scores
 
 
+def _work_per_row(X: Matrix, n_outputs: int) -> int:
+    """Values to convert or look up cost more. So do more outputs, whose blocks are thus kept
+    under the million multiplications that OpenBLAS does without rearranging anything.
+    """
+    is_ready = isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.c_contiguous
+    reading = 4 if sparse.issparse(X) else 0.2 if is_ready else 1.5
+    return int(X.size / X.shape[0] * (reading + min(n_outputs, _MANY_OUTPUTS) / 3)) + 2 * n_outputs
+
+
+def _dense_product(X: Array, weights: Floats) -> Callable[[slice, Floats], None]:
+    weights = np.asarray(weights, np.float64, order="K" if weights.flags.forc else "C")
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def multiply(rows: slice, scores: Floats) -> None:
+        np.dot(kernel_ready(X[rows]), weights, out=scores)  # matmul keeps the GIL for few scores
+
+    return multiply
+
+
+def _sparse_product(X: Matrix, weights: Floats) -> Callable[[slice, Floats], None]:
+    if prod(weights.shape[1:]) > _FEW_OUTPUTS:
+        by_column = np.ascontiguousarray(weights)  # or SciPy would copy them for every block
+        return lambda rows, scores: np.copyto(scores, csr_rows(X, rows) @ by_column)
+    stored, by_output = kernel_rows(X), kernel_ready(np.atleast_2d(weights.T))
+    return lambda rows, scores: _dot_each(stored, rows.start, by_output, scores.reshape(-1))
+
+
 @kernel(reorder=True, borrows=True)
-def _score_sparse(X: Any, weights: Floats, scores: Floats) -> None:
-    for row in range(len(scores)):
+def _dot_each(X: Any, first_row: int, weights: Floats, scores: Floats) -> None:
+    for row in range(len(scores) // len(weights)):
         for output in range(len(weights)):
-            scores[row, output] = dot_row(X, row, weights[output])
+            scores[row * len(weights) + output] = dot_row(X, first_row + row, weights[output])
 
 
-def _add_offsets(offsets: Floats, scores: Floats) -> None:
-    """NumPy is slow on rows of only a few values, so those are taken a column at a time."""
-    if len(offsets) > _FEW_OUTPUTS:
-        scores += offsets
-        return
-    for column, offset in zip(scores.T, offsets, strict=True):
-        column += offset
+@kernel(borrows=True)
+def _add_repeatedly(offsets: Floats, scores: Floats) -> None:
+    """Rows of scores are short, so the offsets of several rows are added in one long run."""
+    for start in range(0, len(scores), len(offsets)):
+        run = scores[start : start + len(offsets)]
+        for k in range(len(run)):
+            run[k] += offsets[k]

@@ -16,14 +16,16 @@ from plainlearn.core.arrays import (
     Floats,
     Ints,
     Matrix,
-    cached_rows,
     kernel_ready,
     read_only,
+    shared_rows,
 )
+from plainlearn.core.csr import kernel_csr, require_sound
 from plainlearn.core.threads import map_blocks
 
 MAX_DENSIFIED_BYTES = 4 << 30
 _SMALL_FRAME_CELLS = 1 << 16
+_PLAIN_TYPES = (np.ndarray, sparse.csr_array, sparse.csr_matrix)
 _TIMES = ("m", "M")  # NumPy's kinds for durations and dates
 
 
@@ -32,12 +34,13 @@ def check_features(
     X: Data,
     *,
     fitting: bool = False,
-    keep_sparse: bool = False,
+    keep_sparse: bool | Literal["any order"] = False,
     dtype: DTypeLike | None = np.float64,
     finite: bool | Literal["allow-nan"] = True,
 ) -> Matrix:
     """X as a read-only matrix in C order, or as float64 CSR if it is sparse and ``keep_sparse``.
 
+    ``keep_sparse="any order"`` is for products, which need neither sorted nor distinct columns.
     When ``fitting``, the model remembers the columns; otherwise X must match them.
     ``dtype=None`` leaves dense numbers in their own dtype and order, for callers that convert
     block by block. ``finite=False`` is for callers whose own pass meets every value: they call
@@ -52,7 +55,9 @@ def check_features(
         matrix = _as_numbers(model, X)
         _match_width(model, matrix.shape[1], fitting)
     if sparse.issparse(matrix):
-        matrix = _canonical_csr(matrix) if keep_sparse else _densify(model, matrix)
+        require_sound(matrix)
+        any_order = keep_sparse == "any order"
+        matrix = kernel_csr(matrix, any_order) if keep_sparse else _densify(model, matrix)
     if dtype is not None:
         matrix = kernel_ready(matrix, dtype)
     if finite:
@@ -60,14 +65,14 @@ def check_features(
     return matrix
 
 
-def _accept_plain(model: Any, X: Data, fitting: bool) -> Array | None:
-    """The numbers of an array or a small frame that needs no second look, else None."""
+def _accept_plain(model: Any, X: Data, fitting: bool) -> Matrix | None:
+    """The numbers of an array, CSR or a small frame that needs no second look, else None."""
     names = None
-    if type(X) is not np.ndarray:
+    if type(X) not in _PLAIN_TYPES:
         if not _is_plain_frame(X):
             return None
         names, X = _column_names(X), X.to_numpy()
-    if X.ndim != 2 or X.size == 0 or X.dtype.kind not in "fiub":
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
         return None
     known_names = getattr(model, "feature_names_in_", None)
     if names != (None if known_names is None else known_names.tolist()):
@@ -147,20 +152,6 @@ def _match_width(model: Any, n_features: int, fitting: bool) -> None:
         )
 
 
-def _canonical_csr(X: Matrix) -> Matrix:
-    """Float64 CSR with sorted, distinct and in-range indices, since kernels check no bounds."""
-    is_canonical = X.has_canonical_format  # the user's matrix remembers the answer
-    X = sparse.csr_array(X, dtype=np.float64)
-    # Seen as unsigned, a negative index is huge, so one pass finds both faults.
-    if X.nnz and X.indices.view(f"u{X.indices.itemsize}").max() >= X.shape[1]:
-        raise ValueError("The sparse matrix X has column indices outside its shape.")
-    if not is_canonical:
-        X = X.copy()
-        X.sum_duplicates()
-    X.has_canonical_format = True
-    return X
-
-
 def _densify(model: Any, X: Matrix) -> Array:
     needed = 8 * X.shape[0] * X.shape[1]
     if needed > MAX_DENSIFIED_BYTES:
@@ -175,8 +166,16 @@ def _densify(model: Any, X: Matrix) -> Array:
 def require_finite(model: Any, X: Matrix, *, allow_nan: bool = False) -> None:
     """Raise a ValueError that names NaN or infinity, if X holds one."""
     values = X.data if sparse.issparse(X) else X
+    if not all_finite(values, allow_nan=allow_nan):
+        found = "infinity" if np.isinf(values).any() else "NaN (a missing value)"
+        advice = "" if allow_nan else " TableEncoder fills gaps, and trees accept them."
+        raise ValueError(f"Input X contains {found}, which {type(model).__name__} refuses.{advice}")
+
+
+def all_finite(values: Array, *, allow_nan: bool = False) -> bool:
+    """``np.isfinite(values).all()``, on all cores and without a mask as large as the values."""
     if values.dtype.kind != "f":
-        return
+        return True
     if values.flags.forc:
         values = values.ravel("K")
 
@@ -184,11 +183,7 @@ def require_finite(model: Any, X: Matrix, *, allow_nan: bool = False) -> None:
         part = values[rows]
         return bool(not np.isinf(part).any() if allow_nan else np.isfinite(part).all())
 
-    width = values.size // max(len(values), 1)
-    if not all(map_blocks(is_clean, len(values), 8 * cached_rows(width))):
-        found = "infinity" if np.isinf(values).any() else "NaN (a missing value)"
-        advice = "" if allow_nan else " TableEncoder fills gaps, and trees accept them."
-        raise ValueError(f"Input X contains {found}, which {type(model).__name__} refuses.{advice}")
+    return all(map_blocks(is_clean, len(values), shared_rows(len(values), values[:1].size)))
 
 
 def check_targets(model: Any, y: Data, n_rows: int, *, several: bool = False) -> Floats:
@@ -249,7 +244,8 @@ def _factorise(y: Array) -> tuple[Array, Ints]:
     if y.dtype.kind in "iub" and len(y) > 256 and y.min() >= 0 and y.max() < len(y):
         numbers = y.astype(np.intp, copy=False)
         present = np.bincount(numbers) > 0
-        return np.flatnonzero(present).astype(y.dtype), (np.cumsum(present) - 1)[numbers]
+        codes = numbers.copy() if present.all() else (np.cumsum(present) - 1)[numbers]
+        return np.flatnonzero(present).astype(y.dtype), codes
     if y.dtype.kind != "O":
         seen = np.unique(y)
         return seen, np.searchsorted(seen, y)
@@ -283,9 +279,9 @@ def check_chunk_weights(sample_weight: Data, n_rows: int) -> Floats:
         return read_only(np.ones(n_rows))
     if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(n_rows, sample_weight)
-    weight = check_array(
-        _unmasked(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
+    weight = _unmasked(sample_weight)
+    if type(weight) is not np.ndarray or weight.dtype.kind not in "fiu" or not all_finite(weight):
+        weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weight.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows.")
     if weight.min() < 0:

@@ -24,8 +24,8 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from plainlearn.core.arrays import Floats, Matrix, cached_rows
-from plainlearn.core.losses import softmax
 from plainlearn.core.objective import Objective, squared, sum_rows
+from plainlearn.core.probabilities import softmax
 from plainlearn.core.rows import Block
 from plainlearn.core.threads import map_items, row_blocks
 

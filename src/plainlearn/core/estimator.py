@@ -3,14 +3,19 @@
 import inspect
 from abc import ABCMeta
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar, cast
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 # The one place that reaches into scikit-learn's parameter checking, which is not public.
-from sklearn.utils._param_validation import Interval, Options, StrOptions
+from sklearn.utils._param_validation import (
+    Interval,
+    Options,
+    StrOptions,
+    validate_parameter_constraints,
+)
 
 from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.checks import refuse_chunks
@@ -57,11 +62,27 @@ class Estimator(Storable, BaseEstimator, metaclass=_KnowsDask):
     accepts_missing: ClassVar[bool] = False
     fits_in_chunks: bool = False  # whether fit reads its data through rows.reduce alone
 
+    def _validate_params(self) -> None:
+        """Only what differs from its default is checked: the rest would outlast a small fit."""
+        kind: type = type(self)
+        changed = {
+            name: value
+            for name, default in _defaults(kind).items()
+            if (value := getattr(self, name)) is not default
+        }
+        validate_parameter_constraints(self._parameter_constraints, changed, kind.__name__)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.accepts_missing
         return tags
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    given = inspect.signature(kind.__init__).parameters
+    return {name: given[name].default for name in kind._get_param_names()}
 
 
 def _knowing_dask(name: str, method: Any) -> Any:

@@ -15,15 +15,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from plainlearn.core.arrays import Array, Data, Floats, cached_rows
+from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.blas import affine
-from plainlearn.core.checks import check_features, class_factors, require_finite
+from plainlearn.core.checks import check_features, class_factors
 from plainlearn.core.estimator import Estimator
 from plainlearn.core.history import Iterative, Training
 from plainlearn.core.objective import Objective, positive_classes
+from plainlearn.core.outputs import require_finite_answer
+from plainlearn.core.probabilities import best_classes
 from plainlearn.core.rows import Rows, training_rows
 from plainlearn.core.stored import require
-from plainlearn.core.threads import map_blocks
 
 
 class LinearModel(Iterative, Estimator):
@@ -59,16 +60,12 @@ class LinearModel(Iterative, Estimator):
 
     def _scores(self, X: Data) -> Floats:
         """b + w·x, as a vector if there is one output."""
-        X = check_features(self, X, keep_sparse=True, dtype=None, finite=False)
+        X = check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         coef = self.coef_.toarray() if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = affine(X, coef[0] if len(coef) == 1 else coef.T, self.intercept_)
-        if not np.isfinite(scores).all():  # any NaN or infinity in X shows here
-            require_finite(self, X)
-            raise ValueError("X holds values so large that their scores overflow float64.")
-        return scores
+        scores = affine(X, coef[0] if len(coef) == 1 else coef.T, self.intercept_)
+        return require_finite_answer(self, X, scores)
 
     def _validation_rows(self, X_val: Data, y_val: Data, **options: Any) -> Rows | None:
         if X_val is None and y_val is None:
@@ -120,14 +117,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     def predict(self, X: Data) -> Array:
         """The class with the highest score."""
         scores = self._scores(X)
-        labels = np.empty(len(scores), self.classes_.dtype)
-
-        def label(rows: slice) -> None:
-            part = scores[rows]
-            labels[rows] = self.classes_.take(part > 0 if part.ndim == 1 else part.argmax(axis=1))
-
-        map_blocks(label, len(scores), cached_rows(scores[0].size))
-        return labels
+        return best_classes(self.classes_, scores)
 
     def sparsify(self) -> Self:
         """Hold ``coef_`` as a sparse matrix, which is smaller if most weights are zero."""

@@ -18,9 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Array, Floats, Ints, cached_rows
-from plainlearn.core.kernels import kernel
-from plainlearn.core.threads import map_blocks
+from plainlearn.core.arrays import Array, Floats, Ints
+from plainlearn.core.probabilities import normalise, shifted
 
 
 class RowLosses(NamedTuple):
@@ -57,9 +56,9 @@ def log_loss(scores: Floats, y: Array) -> RowLosses:
 def softmax_loss(scores: Floats, y: Ints) -> RowLosses:
     """Cross-entropy of a softmax over each row of scores."""
     right_class = np.arange(len(scores)), y
-    shifted = _shifted(scores)
-    probability = np.exp(shifted)
-    loss = np.log(_normalise(probability)) - shifted[right_class]
+    log_odds = shifted(scores)
+    probability = np.exp(log_odds)
+    loss = np.log(normalise(probability)) - log_odds[right_class]
     slope = probability
     slope[right_class] -= 1
     return RowLosses(loss, slope)
@@ -94,79 +93,3 @@ def squared_hinge_loss(scores: Floats, y: Array) -> RowLosses:
 
 def _sum_outputs(loss: Floats) -> Floats:
     return loss if loss.ndim == 1 else np.einsum("ij->i", loss)  # sum() is slow on short rows
-
-
-def sigmoid(scores: Floats) -> Floats:
-    """The probability whose log-odds are the scores.
-
-    >>> sigmoid(np.array([-1000.0, 0.0, 1000.0]))
-    array([0. , 0.5, 1. ])
-    """
-    with np.errstate(over="ignore"):  # 1 / inf is the right answer
-        return 1 / (1 + np.exp(-scores))
-
-
-def softmax(scores: Floats) -> Floats:
-    """Each row of scores as probabilities: exp(z) / Σ exp(z).
-
-    >>> softmax(np.array([[1000.0, 1000.0, -np.inf]]))
-    array([[0.5, 0.5, 0. ]])
-    """
-    probability = np.empty(scores.shape, scores.dtype)
-
-    def convert(rows: slice) -> None:
-        _normalise(np.exp(_shifted(scores[rows]), out=probability[rows]))
-
-    map_blocks(convert, len(scores), cached_rows(scores.shape[1]))
-    return probability
-
-
-def log_softmax(scores: Floats) -> Floats:
-    """The logarithm of ``softmax``, which stays exact where the probability would round to 0."""
-    logarithm = np.empty(scores.shape, scores.dtype)
-
-    def convert(rows: slice) -> None:
-        shifted = _shifted(scores[rows])
-        totals = _normalise(np.exp(shifted))
-        np.subtract(shifted, np.log(totals)[:, None], out=logarithm[rows])
-
-    map_blocks(convert, len(scores), cached_rows(scores.shape[1]))
-    return logarithm
-
-
-def _shifted(scores: Floats) -> Floats:
-    """The scores less their row's largest: softmax is unchanged, and exp cannot overflow."""
-    shifted = np.array(scores, order="C")
-    _subtract_largest(shifted)
-    return shifted
-
-
-def _normalise(odds: Floats) -> Floats:
-    """Divide each row by its total, in place, and return the totals."""
-    totals = np.empty(len(odds), odds.dtype)
-    _divide_by_totals(odds, totals)
-    return totals
-
-
-# NumPy is several times slower than these loops on rows as short as the number of classes.
-
-
-@kernel
-def _subtract_largest(scores: Floats) -> None:
-    for i in range(scores.shape[0]):
-        largest = scores[i, 0]
-        for k in range(1, scores.shape[1]):
-            largest = scores[i, k] if scores[i, k] > largest else largest
-        for k in range(scores.shape[1]):  # inf - inf would be NaN
-            scores[i, k] = 0 if scores[i, k] == largest else scores[i, k] - largest
-
-
-@kernel(reorder=True)
-def _divide_by_totals(odds: Floats, totals: Floats) -> None:
-    for i in range(odds.shape[0]):
-        total = odds[i, 0]
-        for k in range(1, odds.shape[1]):
-            total += odds[i, k]
-        for k in range(odds.shape[1]):
-            odds[i, k] /= total
-        totals[i] = total

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from plainlearn.core.arrays import Data, Floats, Matrix
-from plainlearn.core.checks import require_finite
+from plainlearn.core.checks import all_finite, require_finite
 
 
 def float_type(X: Matrix) -> Any:
@@ -27,7 +27,7 @@ def require_finite_answer(model: Any, X: Matrix, answer: Floats, ruled_out: Any 
 
     A class that its prior has ``ruled_out`` may have an infinite score.
     """
-    if np.isfinite(answer).all():
+    if all_finite(answer):
         return answer
     require_finite(model, X)
     if not (np.isfinite(answer) | (np.isinf(answer) & ruled_out)).all():

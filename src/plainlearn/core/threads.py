@@ -6,13 +6,14 @@ added in the same order. Kernels and NumPy release the GIL, which makes plain th
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
 from threading import local
 from typing import Any, TypeVar
 
 import joblib
+
+from plainlearn.core.pool import Pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -81,15 +82,7 @@ def map_items(
             waiting.clear()  # an error or Ctrl-C stops the other threads too
             _this_thread.is_mapping = False
 
-    # The caller works too, so a short job is over before a sleeping thread could have woken.
-    helpers = [_pool().submit(work) for _ in range(n_threads - 1)]
-    try:
-        work()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+    _pool().share(work, n_threads - 1)
     return results
 
 
@@ -118,8 +111,8 @@ def _cores() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(_cores(), 8), thread_name_prefix="plainlearn")
+def _pool() -> Pool:
+    return Pool()
 
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads

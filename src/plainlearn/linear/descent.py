@@ -24,12 +24,12 @@ from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.estimator import CLASS_WEIGHT, fitting, one_of
 from plainlearn.core.linear_classifier import LinearClassifier
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
+from plainlearn.core.probabilities import one_vs_all_probabilities
 from plainlearn.core.rows import Rows, training_rows
 from plainlearn.linear.batches import CLASS_LOSSES, REGRESSION_LOSS, LossKind
 from plainlearn.linear.descent_loop import Descent
 from plainlearn.linear.epochs import Plan
 from plainlearn.linear.objective import SquaredCost
-from plainlearn.linear.probabilities import probabilities
 
 
 class GDRegressor(SquaredCost, RegressorMixin, Descent):
@@ -243,7 +243,7 @@ class GDClassifier(CostInTheOpen, LinearClassifier, Descent):
     @available_if(lambda self: self.loss == "log_loss")
     def predict_proba(self, X: Data) -> Floats:
         """Each class's σ(score), scaled so that a row's probabilities add up to 1."""
-        return probabilities(self._scores(X), one_vs_all=True)
+        return one_vs_all_probabilities(self._scores(X))
 
     def _loss(self) -> LossKind:
         return CLASS_LOSSES[self.loss]

@@ -31,13 +31,13 @@ from plainlearn.core.estimator import (
     whole,
 )
 from plainlearn.core.linear_classifier import LinearClassifier
-from plainlearn.core.losses import log_loss, log_softmax, softmax_loss
+from plainlearn.core.losses import log_loss, softmax_loss
 from plainlearn.core.moments import measure
 from plainlearn.core.newton import Newton
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
+from plainlearn.core.probabilities import log_softmax, probabilities
 from plainlearn.core.rows import Rows
 from plainlearn.linear.likelihood import examine, log_loss_bend
-from plainlearn.linear.probabilities import probabilities
 from plainlearn.linear.summary import Summary
 
 SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")

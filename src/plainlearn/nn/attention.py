@@ -18,7 +18,7 @@ import numpy as np
 from plainlearn.core.arrays import Floats
 from plainlearn.core.estimator import real, whole
 from plainlearn.core.kernels import kernel
-from plainlearn.core.losses import softmax
+from plainlearn.core.probabilities import softmax
 from plainlearn.nn.dense import Dense, Dropout, ReLU, fully_connected
 from plainlearn.nn.layer import (
     Chain,

@@ -15,7 +15,7 @@ import numpy as np
 from plainlearn.core.arrays import Floats, kernel_ready
 from plainlearn.core.estimator import real, whole
 from plainlearn.core.kernels import kernel
-from plainlearn.core.losses import sigmoid
+from plainlearn.core.probabilities import sigmoid
 from plainlearn.nn.layer import (
     Gradients,
     Layer,

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.checks import check_labels, check_targets, weigh_classes
 from plainlearn.core.estimator import CLASS_WEIGHT, fitting, one_of
-from plainlearn.core.losses import log_softmax, sigmoid, softmax
+from plainlearn.core.probabilities import log_softmax, sigmoid, softmax
 from plainlearn.core.stored import require
 from plainlearn.nn.inputs import Examples, Inputs
 from plainlearn.nn.model import NeuralModel, require_no_overflow

@@ -20,10 +20,10 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.checks import check_features
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting, one_of, real, whole
-from plainlearn.core.losses import log_softmax, softmax
 from plainlearn.core.moments import LAST_BITS, Moments, measure
 from plainlearn.core.outputs import float_type, require_finite_answer
 from plainlearn.core.priors import check_priors, log_priors
+from plainlearn.core.probabilities import log_softmax, softmax
 from plainlearn.core.products import column_products, project
 from plainlearn.core.rows import MemoryRows, Rows, training_rows
 from plainlearn.core.stored import require

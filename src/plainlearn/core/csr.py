@@ -1,0 +1,66 @@
+"""Sparse input in the one form that kernels trust, since they check no bounds."""
+
+import numpy as np
+
+from plainlearn.core.arrays import Floats, Ints, Matrix, csr_from, kernel_ready, shared_rows
+from plainlearn.core.kernels import kernel
+from plainlearn.core.threads import map_blocks
+
+_LONGEST_COUNTED = 2048  # in longer rows, SciPy's sort beats comparing every pair
+
+
+def require_sound(X: Matrix) -> None:
+    """Raise a ValueError if any index of this CSR matrix points outside it."""
+    starts = X.indptr
+    if (
+        len(starts) != X.shape[0] + 1
+        or starts[0] != 0
+        or starts[-1] > min(len(X.indices), len(X.data))
+        or (starts[1:] < starts[:-1]).any()
+    ):
+        raise ValueError("The sparse matrix X is damaged: its indptr does not describe its rows.")
+    # Seen as unsigned, a negative index is huge, so one pass finds both faults.
+    if X.nnz and X.indices[: X.nnz].view(f"u{X.indices.itemsize}").max() >= X.shape[1]:
+        raise ValueError("The sparse matrix X has column indices outside its shape.")
+
+
+def kernel_csr(X: Matrix, any_order: bool = False) -> Matrix:
+    """Float64 CSR. Each row's columns are sorted and distinct, unless ``any_order`` will do."""
+    values = X.data[: X.nnz].astype(np.float64, copy=False)
+    ready = csr_from(values, X.indices[: X.nnz], X.indptr, X.shape)
+    if not any_order:
+        if not X.has_canonical_format:  # the user's matrix remembers the answer
+            ready = _with_rows_sorted(ready)
+            ready.sum_duplicates()
+        ready.has_canonical_format = True
+    return ready
+
+
+def _with_rows_sorted(X: Matrix) -> Matrix:
+    """A copy in column order, but for very long rows. Text vectorisers leave rows unsorted."""
+    given = kernel_ready(X.data), kernel_ready(X.indices, X.indices.dtype)
+    starts = kernel_ready(X.indptr, np.int64)
+    values, columns = np.empty_like(X.data), np.empty_like(X.indices)
+
+    def sort(rows: slice) -> None:
+        _place_by_rank(*given, starts[rows.start : rows.stop + 1], values, columns)
+
+    map_blocks(sort, X.shape[0], shared_rows(X.shape[0], 8 * X.nnz // X.shape[0]))
+    return csr_from(values, columns, X.indptr.copy(), X.shape)
+
+
+@kernel(borrows=True)
+def _place_by_rank(
+    values: Floats, columns: Ints, starts: Ints, new_values: Floats, new_columns: Ints
+) -> None:
+    """An entry's place is the number before it. Counting them has no branch, and vectorises."""
+    for row in range(len(starts) - 1):
+        start, among = starts[row], columns[starts[row] : starts[row + 1]]
+        new_columns[start : start + len(among)].fill(-1)
+        for at in range(len(among)):
+            place = np.int32(0 if len(among) <= _LONGEST_COUNTED else at)
+            for other in range(len(among) if len(among) <= _LONGEST_COUNTED else 0):
+                place = np.int32(place + (among[other] < among[at]))
+            while new_columns[start + place] >= 0:  # taken by the same column, stored twice
+                place = np.int32(place + 1)
+            new_values[start + place], new_columns[start + place] = values[start + at], among[at]
