@@ -98,3 +98,15 @@ def test_products_have_the_same_bits_on_any_thread_count_and_order():
     with threads(3):
         np.testing.assert_array_equal(affine(np.asfortranarray(X), weights, 2.0), alone)
     np.testing.assert_allclose(alone, X @ weights + 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3, 20])
+@pytest.mark.parametrize("n_columns", [1, 6, 40])
+def test_products_have_the_same_bits_for_any_type_of_the_same_numbers(n_columns, n_outputs):
+    random = np.random.default_rng(0)
+    X = random.integers(200, size=(30_000, n_columns)).astype(float)
+    weights, offsets = random.normal(size=(n_columns, n_outputs)), random.normal(size=n_outputs)
+    scores = affine(X, weights, offsets)
+    np.testing.assert_allclose(scores, X @ weights + offsets, atol=1e-10)
+    for same in np.asfortranarray(X), np.float32(X), np.uint8(X), X.repeat(2, axis=1)[:, ::2]:
+        np.testing.assert_array_equal(affine(same, weights, offsets), scores)

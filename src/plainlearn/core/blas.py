@@ -5,10 +5,9 @@ any of our calls runs, BLAS is held to one thread, and we share out fixed blocks
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from math import prod
 from threading import Lock
 from typing import Any
 
@@ -17,12 +16,21 @@ import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controll
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from plainlearn.core.arrays import Array, Floats, Matrix, csr_rows, kernel_ready, shared_rows
+from plainlearn.core.arrays import (
+    Array,
+    Floats,
+    Matrix,
+    csr_rows,
+    kernel_ready,
+    read_only,
+    shared_rows,
+)
 from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import dot_row, kernel_rows
 from plainlearn.core.threads import map_blocks
 
 _UNTHREADED_WORK = 8192  # BLAS never shares out a product with fewer multiplications
+_FEW_WEIGHTS = 32
 _MANY_OUTPUTS = 16
 _OFFSETS_AT_ONCE = 256
 _FEW_OUTPUTS = 3  # for more, one sweep over sparse rows that serves them all is faster
@@ -94,57 +102,77 @@ def affine(X: Matrix, weights: Floats, offset: Floats | float = 0.0) -> Floats:
 
     Overflow is silent: callers look at the answer.
     """
-    n_rows, n_outputs = X.shape[0], prod(weights.shape[1:])
-    scores = np.empty((n_rows, *weights.shape[1:]))
+    scores = np.empty((X.shape[0], *weights.shape[1:]))
     if scores.size == 0:
         return scores
-    offsets = np.full((1 + _OFFSETS_AT_ONCE // n_outputs, n_outputs), offset, np.float64)
-    multiply = _sparse_product(X, weights) if sparse.issparse(X) else _dense_product(X, weights)
-
-    def score(rows: slice) -> None:
-        multiply(rows, scores[rows])
-        _add_repeatedly(offsets.reshape(-1), scores[rows].reshape(-1))
-
-    block_rows = shared_rows(n_rows, _work_per_row(X, n_outputs))
-    if n_outputs > _MANY_OUTPUTS:  # BLAS rearranges all the weights anew for every block
-        block_rows = max(block_rows, min(n_outputs, 256))
-    with one_blas_thread(n_rows * weights.size):
-        map_blocks(score, n_rows, block_rows)
+    n_rows, n_outputs = len(scores), scores[0].size
+    table, offsets = scores.reshape(n_rows, n_outputs), np.full(n_outputs, offset, np.float64)
+    weights = weights.reshape(X.shape[1], n_outputs)
+    if n_outputs <= _FEW_OUTPUTS and sparse.issparse(X):
+        _by_loop(_score_sparse, kernel_rows(X), 5 * X.nnz, weights, offsets, table)
+    elif weights.size <= _FEW_WEIGHTS and not sparse.issparse(X):
+        _by_loop(_score_narrow, _as_floats(X), 2 * X.size, weights, offsets, table)
+    else:
+        with one_blas_thread(n_rows * weights.size):
+            _by_library(X, weights, offsets, table)
     return scores
 
 
-def _work_per_row(X: Matrix, n_outputs: int) -> int:
-    """Values to convert or look up cost more. So do more outputs, whose blocks are thus kept
-    under the million multiplications that OpenBLAS does without rearranging anything.
-    """
-    is_ready = isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.c_contiguous
-    reading = 4 if sparse.issparse(X) else 0.2 if is_ready else 1.5
-    return int(X.size / X.shape[0] * (reading + min(n_outputs, _MANY_OUTPUTS) / 3)) + 2 * n_outputs
+def _as_floats(X: Array) -> Array:
+    """The usual arrays and frames as they are. Each further kind would compile the loop again."""
+    is_usual = X.dtype in (np.float64, np.float32) and X.flags.forc and X.flags.aligned
+    return read_only(X) if is_usual else kernel_ready(X)
 
 
-def _dense_product(X: Array, weights: Floats) -> Callable[[slice, Floats], None]:
-    weights = np.asarray(weights, np.float64, order="K" if weights.flags.forc else "C")
+def _by_loop(
+    loop: Any, X: Any, work: int, weights: Floats, offsets: Floats, scores: Floats
+) -> None:
+    """For so little arithmetic, converting X for a library would take longer than all of it."""
+    by_output = kernel_ready(weights.T)
+    block_rows = shared_rows(len(scores), (work // len(scores) + 2) * len(offsets))
+    map_blocks(
+        lambda rows: loop(X, rows.start, by_output, offsets, scores[rows]), len(scores), block_rows
+    )
+
+
+def _by_library(X: Matrix, weights: Floats, offsets: Floats, scores: Floats) -> None:
+    (n_rows, n_outputs), is_sparse = scores.shape, sparse.issparse(X)
+    order: Any = "F" if weights.flags.f_contiguous and not is_sparse else "C"
+    weights = np.asarray(weights, np.float64, order)  # or they would be copied for every block
+    offsets = np.repeat(offsets[None], 1 + _OFFSETS_AT_ONCE // n_outputs, axis=0).reshape(-1)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def multiply(rows: slice, scores: Floats) -> None:
-        np.dot(kernel_ready(X[rows]), weights, out=scores)  # matmul keeps the GIL for few scores
+    def score(rows: slice) -> None:
+        if is_sparse:
+            scores[rows] = csr_rows(X, rows) @ weights
+        else:  # matmul would keep the GIL when there are few scores
+            np.dot(kernel_ready(X[rows]), weights, out=scores[rows])
+        _add_repeatedly(offsets, scores[rows].reshape(-1))
 
-    return multiply
-
-
-def _sparse_product(X: Matrix, weights: Floats) -> Callable[[slice, Floats], None]:
-    if prod(weights.shape[1:]) > _FEW_OUTPUTS:
-        by_column = np.ascontiguousarray(weights)  # or SciPy would copy them for every block
-        return lambda rows, scores: np.copyto(scores, csr_rows(X, rows) @ by_column)
-    stored, by_output = kernel_rows(X), kernel_ready(np.atleast_2d(weights.T))
-    return lambda rows, scores: _dot_each(stored, rows.start, by_output, scores.reshape(-1))
+    # OpenBLAS is fastest under a million multiplications, where it rearranges nothing. With many
+    # outputs it must, and rearranges all the weights anew for each block.
+    work = X.size // n_rows * (1 + min(n_outputs, _MANY_OUTPUTS) // 3) + 2 * n_outputs
+    least_rows = min(n_outputs, 256) if n_outputs > _MANY_OUTPUTS else 1
+    map_blocks(score, n_rows, max(shared_rows(n_rows, work), least_rows))
 
 
 @kernel(reorder=True, borrows=True)
-def _dot_each(X: Any, first_row: int, weights: Floats, scores: Floats) -> None:
-    for row in range(len(scores) // len(weights)):
+def _score_sparse(X: Any, first: int, weights: Floats, offsets: Floats, scores: Floats) -> None:
+    for row in range(len(scores)):
         for output in range(len(weights)):
-            scores[row * len(weights) + output] = dot_row(X, first_row + row, weights[output])
+            scores[row, output] = dot_row(X, first + row, weights[output]) + offsets[output]
+
+
+@kernel(borrows=True)
+def _score_narrow(X: Array, first: int, weights: Floats, offsets: Floats, scores: Floats) -> None:
+    """Terms are added from left to right, so that X's dtype and order cannot change a bit."""
+    for output in range(len(weights)):
+        w, rows = weights[output], X[first:]
+        for row in range(len(scores)):
+            total = 0.0
+            for j in range(len(w)):
+                total += rows[row, j] * w[j]
+            scores[row, output] = total + offsets[output]
 
 
 @kernel(borrows=True)
