@@ -186,6 +186,50 @@ def test_threads_and_containers_change_no_bit():
         assert model.inertia_ == expected.inertia_
 
 
+def documents(kind, n_rows=1500):
+    """Counts of a few words each, so that many distances tie, and some rows are empty."""
+    random = np.random.default_rng(0)
+    X = random.poisson(
+        random.permuted(np.tile(1 / np.arange(2, 302), (5, 1)), axis=1)[np.arange(n_rows) % 5]
+    )
+    lengths = np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1)
+    times = T + random.integers(0, 3, (n_rows, 1))
+    return {"counts": 1.0 * X, "unit": X / lengths, "offset": np.hstack([X, times])}[kind]
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random", lambda X, k, random_state: X[[0] * k]])
+@pytest.mark.parametrize("kind", ["counts", "unit", "offset"])
+def test_sparse_rows_give_the_fit_of_dense_ones(kind, init):
+    X, weight = documents(kind), np.arange(1500) % 3
+    csr, settings = sparse.csr_array(X), {"init": init, "n_init": 1, "random_state": 0}
+    dense = KMeans(18, **settings).fit(X, sample_weight=weight)
+    model = KMeans(18, **settings).fit(csr, sample_weight=weight)
+    assert_array_equal(model.labels_, dense.labels_)
+    assert_allclose(model.cluster_centers_, dense.cluster_centers_, rtol=1e-14, atol=1e-12)
+    assert model.inertia_ == pytest.approx(dense.inertia_, rel=1e-9)
+    model.cluster_centers_ = X[:18]
+    for rows in (slice(None), slice(2, 4)):
+        assert_array_equal(model.predict(csr[rows]), model.predict(X[rows]))
+        assert_allclose(model.transform(csr[rows]), model.transform(X[rows]), rtol=1e-9)
+        assert model.score(csr[rows]) == pytest.approx(model.score(X[rows]), rel=1e-9)
+
+
+def test_rows_too_wide_to_be_dense():
+    X = sparse.hstack([documents("unit", 4000), sparse.csr_array((4000, 200_000))], format="csr")
+    model = KMeans(5, random_state=0).fit(X)
+    assert model.inertia_ == pytest.approx(KMeans(5, random_state=0).fit(X[:, :300]).inertia_, 1e-2)
+    batches = Batches(lambda: [(X[rows],) for rows in row_blocks(4000, 1500)])
+    assert_array_equal(KMeans(5, random_state=0).fit(batches).labels_, model.labels_)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize("n_kinds", [0, 3])
+def test_too_few_different_sparse_rows_warn(init, n_kinds):
+    X = sparse.csr_array(np.eye(4, 20)[np.arange(3000) % 4] * 0.1 * (np.arange(20) < n_kinds))
+    with pytest.warns(ConvergenceWarning, match=rf"distinct clusters \({n_kinds + 1}\)"):
+        assert KMeans(6, init=init, random_state=0).fit(X).inertia_ == 0
+
+
 @pytest.mark.parametrize("init", ["k-means++", "random", np.zeros((5, 2))])
 @pytest.mark.parametrize("batch_rows", [701, 4000])
 def test_batches_of_any_size_give_the_fit_in_memory(init, batch_rows):

@@ -6,12 +6,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import neighbors as reference
+from sklearn.metrics import DistanceMetric
 from sklearn.metrics.pairwise import haversine_distances
-from support import T
+from support import T, assert_survives_saving
 
 import plainlearn
 from plainlearn import NearestNeighbors
 from plainlearn.neighbors.brute import BruteForce
+from plainlearn.neighbors.inverted import InvertedIndex
 from plainlearn.neighbors.kdtree import KDTree
 
 ALGORITHMS = ["brute", "kd_tree"]
@@ -100,6 +102,7 @@ def test_shapes_at_the_edges_of_panels_and_leaves(shape, algorithm):
         {"p": np.inf},
         {"metric_params": {"w": np.arange(1.0, 6)}},
         {"metric": "seuclidean", "metric_params": {"V": np.arange(1.0, 6)}},
+        {"metric": DistanceMetric.get_metric("canberra"), "algorithm": "brute"},
         {"metric": lambda a, b: np.abs(a - b).sum()},
     ],
 )
@@ -142,10 +145,74 @@ def test_precomputed_distances():
     X = awkward_rows("normal", 50)
     model = NearestNeighbors(metric="precomputed").fit(cdist(X, X))
     assert_array_equal(model.kneighbors()[1], NearestNeighbors().fit(X).kneighbors()[1])
-    with pytest.raises(ValueError, match="dense"):
-        model.kneighbors(sparse.csr_array(cdist(X, X)))
+    with pytest.raises(ValueError, match="Negative"):
+        model.kneighbors(-cdist(X, X))
     with pytest.raises(ValueError, match="square"):
         model.fit(X)
+
+
+def test_a_sparse_graph_offers_only_what_it_stores():
+    X = np.round(9 * awkward_rows("normal", 80, 2)).repeat(2, axis=0)  # some distances are zero
+    plain = NearestNeighbors(n_neighbors=4, radius=1.5).fit(X)
+    graph = plain.kneighbors_graph(X, 20, mode="distance")
+    model = NearestNeighbors(n_neighbors=4, radius=1.5, metric="precomputed").fit(graph)
+    assert_array_equal(model.kneighbors(), plain.kneighbors())
+    within = model.radius_neighbors_graph(graph), plain.radius_neighbors_graph(X)
+    assert_array_equal(within[0].toarray(), within[1].toarray())
+    assert_survives_saving(model, graph)
+    with pytest.raises(ValueError, match="21 neighbors .* only 20"):
+        model.kneighbors(graph, 21)
+    with pytest.raises(TypeError, match="zero"):
+        model.fit(graph.todok())
+
+
+def test_missing_values_are_skipped_by_nan_euclidean():
+    X = awkward_rows("normal", 60)
+    X[::3, 1] = X[::4, 2] = np.nan
+    ours = NearestNeighbors(metric="nan_euclidean").fit(X)
+    theirs = reference.NearestNeighbors(metric="nan_euclidean").fit(X)
+    assert_allclose(ours.kneighbors(), theirs.kneighbors())
+    distances, found = ours.fit([[np.nan, 1], [2, 2]]).kneighbors([[2, np.nan]], 2)
+    assert (distances.tolist(), found.tolist()) == ([[0, np.inf]], [[1, 0]])
+    with pytest.raises(ValueError, match="infinity"):
+        ours.fit([[np.nan, np.inf]])
+
+
+def sparse_rows(kind):
+    X = awkward_rows(kind.removesuffix(" column"), 500, 90)
+    is_stored = np.random.default_rng(1).random(X.shape) < 2 / np.arange(5, 95)
+    is_stored[:, 3] |= kind.endswith("column")
+    return X * is_stored
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("kind", [*KINDS, "offset column"])
+def test_sparse_rows_give_the_bits_of_dense_ones(kind, metric):
+    X = sparse_rows(kind)
+    dense = NearestNeighbors(metric=metric).fit(X[9:])
+    model = NearestNeighbors(metric=metric).fit(sparse.csr_array(X[9:]))
+    assert isinstance(model._index.searcher, InvertedIndex)
+    queries = X[::13]
+    for k in (1, 7, 491):
+        expected = dense.kneighbors(queries, k)
+        assert_array_equal(model.kneighbors(sparse.csr_array(queries), k), expected)
+    assert_array_equal(model.kneighbors(queries, k), expected)
+    assert_array_equal(dense.kneighbors(sparse.coo_array(queries), k), expected)
+    radii = expected[0][:, 20]
+    ours, theirs = (m.radius_neighbors_graph(queries, radii, "distance") for m in (model, dense))
+    assert_array_equal([ours.indices, ours.data], [theirs.indices, theirs.data])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_rows_too_wide_to_be_dense(metric):
+    used = sparse.random_array((3000, 2000), density=0.01, rng=0)
+    X = sparse.hstack([used, sparse.csr_array((3000, 10**6))], format="csr")
+    model = NearestNeighbors(metric=metric).fit(X)
+    expected = reference.NearestNeighbors(metric=metric).fit(X).kneighbors(X[:9] * 1.1)
+    assert_allclose(model.kneighbors(X[:9] * 1.1), expected, atol=1e-12)
+    assert_array_equal(
+        assert_survives_saving(model, X[:9]).kneighbors(X[:9]), model.kneighbors(X[:9])
+    )
 
 
 def test_cosine_resolves_tiny_angles_and_rows_of_zeros():
@@ -199,11 +266,14 @@ def test_threads_containers_and_pickling_change_nothing(algorithm):
         assert_array_equal(model.fit(convert(X)).kneighbors(convert(X[:200])), expected)
 
 
-def test_changing_the_training_array_does_not_change_the_model():
-    X = np.array([[0.0], [1.0]])
-    model = NearestNeighbors(n_neighbors=1).fit(X)
-    X[:] = 9
-    assert model.kneighbors([[1]])[0] == 0
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_changing_the_training_array_does_not_change_the_model(container, algorithm):
+    X = container(np.eye(9))
+    model = NearestNeighbors(n_neighbors=1, algorithm=algorithm).fit(X)
+    X *= 9
+    assert model.kneighbors(np.eye(9)[:1])[0] == 0
+    assert_array_equal(model.kneighbors()[0], np.sqrt(2))
 
 
 @pytest.mark.parametrize(

@@ -3,59 +3,81 @@
 A panel of rows meets the centres four at a time, in the float32 sketch (see ``core.sketch``), and
 each lane keeps its best and second-best lower bound. If the best one's bracket ends before the
 second begins, the label is certain. The rare close call is measured again in float64, so the
-labels are those of exact distances, and a tie goes to the first centre.
+labels are those of exact distances, and a tie goes to the first centre. Sparse rows reach the same
+labels by another way: see ``sparse_rows``.
 """
 
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from plainlearn.core.arrays import Floats, Ints, read_only
-from plainlearn.core.distances import (
-    SQUARED,
-    TILE,
-    empty_panels,
-    fill_panels,
-    panel_distances,
-    product_tile,
-)
-from plainlearn.core.kernels import kernel
+from plainlearn.cluster import sparse_rows
+from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
+from plainlearn.core.distances import SQUARED, TILE, pack, panel_distances, product_tile
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.rows import Block, MemoryRows, Rows
 from plainlearn.core.simd import at_most, first_lane, if_less, load, splat, store
-from plainlearn.core.sketch import WIDTH, Frame, Sketch, sketch_points, sketch_queries
+from plainlearn.core.sketch import (
+    WIDTH,
+    Frame,
+    Sketch,
+    as_floats,
+    draw,
+    empty_sketch,
+    frame_of,
+    sketch_points,
+    sketch_queries,
+)
 
 Summarise: TypeAlias = Callable[[Block, Ints], Any]  # of a block and its labels
-Check: TypeAlias = Callable[[Floats], object] | None
 
 _BLOCK_WORK = 1 << 24  # multiply-adds; far more than it costs to hand a block to a thread
-_LEAST_BLOCK_ROWS = 1024
+_LEAST_ROWS_PER_CENTRE = 4  # or a block's sums would cost more than its rows
+_PASSING_CELLS = 1 << 12  # of a sketch that stays in the fastest cache
 
 
-class Centres(NamedTuple):
-    """The centres twice over: sketched, and in exact panels for the close calls."""
+class Centres:
+    """The centres, ready to label rows: sketched, and in exact panels for the close calls."""
 
-    sketch: Sketch
-    panels: Floats
+    def __init__(self, centres: Floats, frame: Frame) -> None:
+        self.frame, self.forms = frame, (sketch_queries(centres, frame), pack(centres))
+
+    def label(self, X: Floats, sketch: Sketch) -> Ints:
+        labels = np.empty(len(sketch.floors), np.int32)
+        _label(X, sketch, *self.forms, labels)
+        return labels[: len(X)]
+
+    def label_once(self, X: Floats, check: Callable[[Floats], object] = id) -> Ints:
+        """The sketch shows for free if X holds huge or non-finite values; then ``check`` sees X."""
+        room = empty_sketch(max(1, _PASSING_CELLS // X.shape[1]), X.shape[1], reuse="passing")
+        labels = np.empty(len(X) + WIDTH, np.int32)
+        if not _draw_and_label(as_floats(X), self.frame, room, *self.forms, labels):
+            check(X)
+        return labels[: len(X)]
+
+
+def block_rows(n_rows: int, n_features: int, n_clusters: int) -> int:
+    """Blocks of equal size, and an even number of them, since an odd one out would idle a core."""
+    row_work = (n_clusters + 8) * (n_features + 8)
+    most = max(min(_LEAST_ROWS_PER_CENTRE * n_clusters, 1024), _BLOCK_WORK // row_work)
+    n_blocks = -(-n_rows // most)
+    return -(-n_rows // (n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
 
 
 class Assigner:
     """Labels the same rows again and again, and keeps their sketch if they are in memory.
 
-    Rows that no one has checked yet are labelled once. Their sketch is not kept, and it shows
-    for free which blocks hold huge or non-finite values: those are handed to ``check``.
+    Sparse rows are not sketched, and have no ``frame``.
     """
 
-    def __init__(self, rows: Rows, n_clusters: int, frame: Frame, check: Check = None) -> None:
-        self.rows, self.frame, self.check = rows, frame, check
-        keep = isinstance(rows, MemoryRows) and check is None
-        self.sketches: dict[int, Sketch] | None = {} if keep else None
-        row_work = (n_clusters + 8) * (rows.n_features + 8)
-        n_blocks = -(-rows.n_rows // max(_LEAST_BLOCK_ROWS, _BLOCK_WORK // row_work))
-        n_blocks += n_blocks % 2 if n_blocks > 1 else 0  # an odd one out would idle a core
-        self.block_rows = -(-rows.n_rows // n_blocks)
+    def __init__(self, rows: Rows, n_clusters: int, frame: Frame | None) -> None:
+        self.rows, self.frame = rows, frame
+        self.sketches: dict[int, Sketch] | None = {} if isinstance(rows, MemoryRows) else None
+        self.block_rows = block_rows(rows.n_rows, rows.n_features, n_clusters)
 
     def reduce(
         self,
@@ -64,10 +86,10 @@ class Assigner:
         merge: Callable[[Any, Any], Any] = operator.add,
     ) -> Any:
         """Like ``rows.reduce``, but ``summarise`` gets each block together with its labels."""
-        panels = empty_panels(len(centres), centres.shape[1], np.float64)
-        fill_panels(read_only(centres), panels)
-        ready = Centres(sketch_queries(centres, self.frame), panels)
-        labelled = partial(_with_labels, summarise, ready, self.frame, self.sketches, self.check)
+        if self.frame is None:  # one block, or the wide sums of many would cost more than the rows
+            labelled = partial(_with_sparse_labels, summarise, centres)
+            return self.rows.reduce(labelled, merge, self.rows.n_rows)
+        labelled = partial(_with_labels, summarise, Centres(centres, self.frame), self.sketches)
         return self.rows.reduce(labelled, merge, self.block_rows)
 
     def labels(self, centres: Floats) -> Ints:
@@ -75,31 +97,42 @@ class Assigner:
         return np.concatenate(self.reduce(centres, lambda block, labels: [labels]))
 
 
+def frame_for(sample: Matrix) -> Frame | None:
+    return None if sparse.issparse(sample) else frame_of(sample)
+
+
+def _with_sparse_labels(summarise: Summarise, centres: Floats, block: Block) -> Any:
+    return summarise(block, sparse_rows.nearest(block.X, centres))
+
+
 def _with_labels(
-    summarise: Summarise,
-    centres: Centres,
-    frame: Frame,
-    sketches: dict[int, Sketch] | None,
-    check: Check,
-    block: Block,
+    summarise: Summarise, centres: Centres, sketches: dict[int, Sketch] | None, block: Block
 ) -> Any:
-    sketch: Sketch | None
     if sketches is None:
-        sketch = sketch_points(block.X, frame, reuse="panels")
-    elif (sketch := sketches.get(block.start)) is None:
-        sketch = sketches[block.start] = sketch_points(block.X, frame)
-    if check is not None and not sketch.doubts[: len(block.X)].max() < np.inf:
-        check(block.X)
-    labels = np.empty(len(sketch.floors), np.int32)
-    _label(block.X, sketch, centres, labels)
-    return summarise(block, labels[: len(block.X)])
+        return summarise(block, centres.label_once(block.X))
+    if block.start not in sketches:
+        sketches[block.start] = sketch_points(block.X, centres.frame)
+    return summarise(block, centres.label(block.X, sketches[block.start]))
 
 
-@kernel
-def _label(X: Floats, sketch: Sketch, centres: Centres, labels: Ints) -> None:
+@kernel(borrows=True)
+def _draw_and_label(
+    X: Floats, frame: Frame, room: Sketch, centres: Sketch, exact: Floats, labels: Ints
+) -> bool:
+    """A few rows at a time, so that their sketch never leaves the cache."""
+    all_are_near = True
+    for start in range(0, len(X), len(room.floors)):
+        some = X[start : start + len(room.floors)]
+        all_are_near &= draw(some, frame, room)
+        _label(some, room, centres, exact, labels[start:])
+    return all_are_near
+
+
+@kernel(borrows=True)
+def _label(X: Floats, sketch: Sketch, centres: Sketch, exact: Floats, labels: Ints) -> None:
     panels, floors, doubts = sketch
-    (values, centre_floors, centre_doubts), exact = centres
-    for p in range(len(panels)):
+    values, centre_floors, centre_doubts = centres
+    for p in range(-(-len(X) // WIDTH)):
         best = second = doubt = splat(panels, np.inf)
         label = splat(panels, 0.0)
         for first in range(0, len(values), TILE):
@@ -119,7 +152,7 @@ def _label(X: Floats, sketch: Sketch, centres: Centres, labels: Ints) -> None:
             labels[row] = _nearest_exactly(X, row, exact, len(values))
 
 
-@kernel(inline=True)
+@step
 def _nearest_exactly(X: Floats, row: int, panels: Floats, n_centres: int) -> int:
     """The centre nearest to one row, by float64 distances."""
     nearest, least = 0, np.inf
@@ -134,10 +167,12 @@ def _nearest_exactly(X: Floats, row: int, panels: Floats, n_centres: int) -> int
     return nearest
 
 
-def squared_errors(X: Floats, centres: Floats, labels: Ints) -> Floats:
+def squared_errors(X: Matrix, centres: Floats, labels: Ints) -> Floats:
     """Each row's squared distance to its own centre."""
+    if sparse.issparse(X):
+        return sparse_rows.squared_errors(X, centres, labels)
     errors = np.empty(len(X))
-    _fill_errors(X, centres, labels, errors)
+    _fill_errors(X, read_only(centres), labels, errors)
     return errors
 
 

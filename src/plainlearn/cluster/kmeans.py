@@ -15,26 +15,30 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 
-from plainlearn.cluster.assign import Assigner, Summarise, squared_errors
+from plainlearn.cluster import sparse_rows
+from plainlearn.cluster.assign import Assigner, Centres, block_rows, frame_for, squared_errors
 from plainlearn.cluster.lloyd import Clusters
 from plainlearn.cluster.seeding import careful_start, random_rows, starting_sample
-from plainlearn.core.arrays import Data, Floats, Ints, cached_rows, kernel_ready
+from plainlearn.core.arrays import Data, Floats, Ints, cached_rows, kernel_ready, read_only
 from plainlearn.core.checks import check_features
 from plainlearn.core.distances import fill_distances, magnitude, pack, require_not_vanishing
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting, one_of, whole
 from plainlearn.core.history import History, Iterative, Training
 from plainlearn.core.rows import Block, MemoryRows, Rows, training_rows
 from plainlearn.core.sketch import frame_of, frame_positions
+from plainlearn.core.sparse_distances import dense_if_full
 from plainlearn.core.stored import require
 from plainlearn.core.threads import map_blocks
 
 _MAX_CLUSTERS = 1 << 24  # labels pass through float32
 _STARTS_BY_CHANCE = 10
 _FAR_APART = 1e4
+_AS_IT_COMES: dict[str, Any] = {"keep_sparse": True, "finite": False}
 
 
 class _Run(NamedTuple):
@@ -139,7 +143,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
     @fitting
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Run Lloyd's algorithm from each start, and keep the best run. ``y`` is ignored."""
-        rows = training_rows(self, X, None, sample_weight, many_passes=True, finite=False)
+        rows = training_rows(self, X, None, sample_weight, many_passes=True, **_AS_IT_COMES)
         assigner, n_starts = self._training_assigner(rows), self._n_starts()
         random = check_random_state(self.random_state)
         with self._training(X, y, n_starts * int(self.max_iter)) as training:
@@ -158,10 +162,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         clusters = self._start(assigner, random)
         history = training.history = History()
         history.keep(clusters.centres)
-        scatter = clusters.total_scatter()
+        scatter, numbers = clusters.total_scatter(), np.arange(self.n_clusters, dtype=np.int32)
         for step in range(1, int(self.max_iter) + 1):
-            means = clusters.means()
-            move = float(np.square(means - clusters.centres).sum())
+            means = clusters.next_centres()
+            move = float(squared_errors(read_only(means), clusters.centres, numbers).sum())
             if move > 0:
                 clusters.assign(means)
             if self.verbose:
@@ -191,6 +195,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         if callable(init):
             X = rows.X if isinstance(rows, MemoryRows) else starting_sample(rows, k, random).X
             init = init(X, k, random_state=random)
+        init = init.toarray() if sparse.issparse(init) else init
         centres = check_array(init, dtype=np.float64, order="C", copy=True, input_name="init")
         if centres.shape != (k, rows.n_features):
             raise ValueError(
@@ -214,8 +219,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         require_not_vanishing(largest)
         if not 1e-50 <= heaviest <= 1e50:
             raise ValueError("The largest sample_weight must be from 1e-50 to 1e50. Rescale them.")
-        frame = frame_of(rows.take(frame_positions(rows.n_rows)).X)
-        return Assigner(rows, int(self.n_clusters), frame)
+        return _assigner(rows, int(self.n_clusters))
 
     def _warn_if_unfinished(self, run: _Run) -> None:
         n_found = np.count_nonzero(run.clusters.weights)
@@ -232,26 +236,37 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
 
     def predict(self, X: Data) -> Ints:
         """The number of each row's nearest centre."""
-        return np.concatenate(self._sum_labelled(X, None, lambda block, labels: [labels]))
+        X = check_features(self, X, dtype=None, **_AS_IT_COMES)
+        centres = kernel_ready(self.cluster_centers_)
+        if sparse.issparse(X):
+            magnitude(self, X)
+            return sparse_rows.nearest(X, centres)
+        ready = Centres(centres, frame_of(centres[frame_positions(len(centres))]))
+
+        def label(rows: slice) -> Ints:
+            return ready.label_once(X[rows], _magnitude)
+
+        return np.concatenate(map_blocks(label, len(X), block_rows(*X.shape, len(centres))))
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of these rows, so that higher is better."""
+        rows = training_rows(self, X, None, sample_weight, first=False, **_AS_IT_COMES)
+        rows.reduce(_extremes, np.maximum)
+        centres = kernel_ready(self.cluster_centers_)
 
         def inertia(block: Block, labels: Ints) -> float:
-            errors = squared_errors(block.X, self.cluster_centers_, labels)
-            return float(np.sum(block.weight * errors))
+            return float(np.sum(block.weight * squared_errors(block.X, centres, labels)))
 
-        return -self._sum_labelled(X, sample_weight, inertia)
-
-    def _sum_labelled(self, X: Data, sample_weight: Data, summarise: Summarise) -> Any:
-        rows = training_rows(self, X, None, sample_weight, first=False, finite=False)
-        centres = self.cluster_centers_
-        frame = frame_of(centres[frame_positions(len(centres))])
-        return Assigner(rows, len(centres), frame, _magnitude).reduce(centres, summarise)
+        return -_assigner(rows, len(centres)).reduce(centres, inertia)
 
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre."""
-        X = check_features(self, X, dtype=None, finite=False)
+        dtype = np.float32 if sparse.issparse(X) and X.dtype == np.float32 else np.float64
+        X = check_features(self, X, dtype=None, **_AS_IT_COMES)
+        if sparse.issparse(X):
+            magnitude(self, X)
+            squares = sparse_rows.squared_distances(X, kernel_ready(self.cluster_centers_))
+            return np.sqrt(squares, out=squares).astype(dtype, copy=False)
         panels, k = pack(self.cluster_centers_), len(self.cluster_centers_)
         distances = np.empty((len(X), k), np.float32 if X.dtype == np.float32 else np.float64)
 
@@ -283,6 +298,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
 _magnitude = partial(
     magnitude, KMeans()
 )  # a blank model, so that no fitted one travels to the rows
+
+
+def _assigner(rows: Rows, n_clusters: int) -> Assigner:
+    if isinstance(rows, MemoryRows):
+        rows.X = dense_if_full(rows.X)
+    return Assigner(rows, n_clusters, frame_for(rows.take(frame_positions(rows.n_rows)).X))
 
 
 def _extremes(block: Block) -> Floats:

@@ -10,16 +10,21 @@ Its mean is a + S / W, and its inertia around a centre c is Q - 2 (c - a)·S + W
 After the first steps, few rows change cluster. So rows in memory remember their label, and only
 those that move are taken out of one cluster's sums and put into another's. Rows kept elsewhere
 are summed afresh on each pass, which gives the same sums up to rounding.
+
+Sparse rows add their stored values one by one, and all their zeros at the end: if a weight Z of a
+cluster has nothing stored in a column, that adds -Z a to S and Z a² to Q.
 """
 
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from plainlearn.cluster.assign import Assigner
-from plainlearn.cluster.sample import farthest_rows
-from plainlearn.core.arrays import Floats, Ints, read_only
+from plainlearn.cluster.sample import dense_rows, farthest_rows
+from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
 from plainlearn.core.kernels import kernel
+from plainlearn.core.row_access import SparseRows, kernel_rows
 from plainlearn.core.rows import Block, MemoryRows
 
 W, Q = -2, -1  # a cluster's sums are one row of a matrix: first S, then these two
@@ -48,15 +53,20 @@ class Clusters:
         """Give each row to the nearest of these centres."""
         self.centres = centres
         changes = self.assigner.reduce(centres, partial(_changes, self.anchors, self.held))
-        self.sums = changes if self.held is None else self.sums + changes
+        self.sums = changes if self.held is None else np.add(self.sums, changes, out=changes)
         self.inertia, is_worn = _inertia(self.sums, self.anchors, centres, self.peaks)
         if is_worn:
             self._sum_afresh()
 
     def means(self) -> Floats:
-        """Where the centres go next. One without rows jumps to a row that is badly served."""
+        """Each cluster's mean; without rows, its anchor."""
+        means = self._shifts()
+        return np.add(means, self.anchors, out=means)
+
+    def next_centres(self) -> Floats:
+        """The means, except that a centre without rows jumps to a row that is badly served."""
         if self.weights.all():
-            return self.anchors + self.sums[:, :W] / self.weights[:, None]
+            return self.means()
         empty = np.flatnonzero(self.weights == 0)
         far_rows, their_sums = self._farthest(len(empty))
         sums = self.sums - their_sums
@@ -75,14 +85,16 @@ class Clusters:
 
     def inertia_at_means(self) -> float:
         """The inertia that these clusters would have if each centre stood at its mean."""
-        shifts = self.sums[:, :W] / np.where(self.weights > 0, self.weights, 1)[:, None]
-        return float(self.sums[:, Q].sum() - (shifts * self.sums[:, :W]).sum())
+        return float(self.sums[:, Q].sum() - np.einsum("jf,jf", self._shifts(), self.sums[:, :W]))
 
     def total_scatter(self) -> float:
         """The inertia that one cluster would have."""
-        pull = self.sums[:, :W] + self.weights[:, None] * (self.anchors - self.anchors[0])
-        mean = self.anchors[0] + pull.sum(axis=0) / self.weights.sum()
-        return _inertia(self.sums, self.anchors, np.tile(mean, (len(pull), 1)), self.peaks)[0]
+        pull = self.sums[:, :W].sum(axis=0) + self.weights @ (self.anchors - self.anchors[0])
+        mean = self.anchors[0] + pull / self.weights.sum()
+        return _inertia(self.sums, self.anchors, np.tile(mean, (len(self.sums), 1)), self.peaks)[0]
+
+    def _shifts(self) -> Floats:
+        return self.sums[:, :W] / np.where(self.weights > 0, self.weights, np.inf)[:, None]
 
     def _sum_afresh(self) -> None:
         rows = self.assigner.rows
@@ -99,11 +111,20 @@ class Clusters:
         if len(positions) == 0:
             return self.centres[:0], np.zeros_like(self.sums)
         X, _, weight, _ = self.assigner.rows.take(positions)
-        _, firsts, originals = np.unique(X, axis=0, return_index=True, return_inverse=True)
-        chosen = np.sort(firsts)[:count]
-        leaving = MemoryRows(X, None, read_only(weight * np.isin(firsts[originals], chosen)))
+        firsts: dict[bytes, int] = {}
+        originals = [firsts.setdefault(_spelling(X, row), row) for row in range(len(weight))]
+        chosen = np.array(list(firsts.values())[:count])
+        leaving = MemoryRows(X, None, read_only(weight * np.isin(originals, chosen)))
         assigner = Assigner(leaving, len(self.centres), self.assigner.frame)
-        return X[chosen], assigner.reduce(self.centres, partial(_changes, self.anchors, None))
+        sums = assigner.reduce(self.centres, partial(_changes, self.anchors, None))
+        return dense_rows(X, chosen), sums
+
+
+def _spelling(X: Matrix, row: int) -> bytes:
+    """The same for equal rows, and only for those."""
+    values = dense_rows(X, np.array([row]))[0]
+    columns = np.flatnonzero(values != 0)
+    return columns.tobytes() + values[columns].tobytes()
 
 
 def _changes(anchors: Floats, held: Ints | None, block: Block, labels: Ints) -> Floats:
@@ -113,11 +134,17 @@ def _changes(anchors: Floats, held: Ints | None, block: Block, labels: Ints) -> 
     else:
         before = held[block.start : block.start + len(labels)]
     changes = np.zeros((len(anchors), anchors.shape[1] + 2))
-    _move_rows(block.X, block.weight, before, labels, anchors, changes)
+    if sparse.issparse(block.X):
+        stored = np.zeros(anchors.shape)
+        _move_values(kernel_rows(block.X), block.weight, before, labels, anchors, changes, stored)
+        _add_zeros(stored, anchors, changes)
+    else:
+        _move_rows(block.X, block.weight, before, labels, anchors, changes)
+    before[:] = labels
     return changes
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, borrows=True)
 def _move_rows(
     X: Floats, weight: Floats, before: Ints, after: Ints, anchors: Floats, sums: Floats
 ) -> None:
@@ -133,10 +160,45 @@ def _move_rows(
                     square += gap * gap
                 sums[cluster, W] += w
                 sums[cluster, Q] += w * square
-        before[row] = after[row]
 
 
-@kernel
+@kernel(borrows=True)
+def _move_values(
+    X: SparseRows,
+    weight: Floats,
+    before: Ints,
+    after: Ints,
+    anchors: Floats,
+    sums: Floats,
+    stored: Floats,
+) -> None:
+    """``stored`` sums, for each cluster and column, the weight of the rows with a value there."""
+    for row in range(len(weight)):
+        for cluster, w in ((before[row], -weight[row]), (after[row], weight[row])):
+            if cluster != _NO_CLUSTER and before[row] != after[row]:
+                square = 0.0
+                for at in range(X.starts[row], X.starts[row + 1]):
+                    f = X.columns[at]
+                    gap = X.values[at] - anchors[cluster, f]
+                    sums[cluster, f] += w * gap
+                    stored[cluster, f] += w
+                    square += gap * gap
+                sums[cluster, W] += w
+                sums[cluster, Q] += w * square
+
+
+@kernel(reorder=True, borrows=True)
+def _add_zeros(stored: Floats, anchors: Floats, sums: Floats) -> None:
+    for j in range(len(sums)):
+        weight, square = sums[j, W], 0.0
+        for f in range(anchors.shape[1]):
+            pull = (weight - stored[j, f]) * anchors[j, f]
+            sums[j, f] -= pull
+            square += pull * anchors[j, f]
+        sums[j, Q] += square
+
+
+@kernel(reorder=True, borrows=True)
 def _inertia(sums: Floats, anchors: Floats, centres: Floats, peaks: Floats) -> tuple[float, bool]:
     """The inertia, and whether the sums are worn: far smaller than they have been.
 
@@ -144,10 +206,11 @@ def _inertia(sums: Floats, anchors: Floats, centres: Floats, peaks: Floats) -> t
     """
     inertia, peak, is_worn = 0.0, 0.0, False
     for j in range(len(sums)):
-        inertia += sums[j, Q]
+        weight, own = sums[j, W], sums[j, Q]
         for f in range(centres.shape[1]):
             shift = centres[j, f] - anchors[j, f]
-            inertia += shift * (sums[j, W] * shift - 2 * sums[j, f])
+            own += shift * (weight * shift - 2 * sums[j, f])
+        inertia += own
         peaks[j, W], peaks[j, Q] = max(peaks[j, W], sums[j, W]), max(peaks[j, Q], sums[j, Q])
         is_worn |= peaks[j, W] > _MOST_CANCELLATION * sums[j, W]
         peak += peaks[j, Q]

@@ -13,20 +13,35 @@ Ward, "Hierarchical grouping to optimize an objective function" (1963).
 Boley, "Principal direction divisive partitioning" (1998).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainlearn.cluster.assign import Assigner
+from plainlearn.cluster.assign import Assigner, squared_errors
+from plainlearn.cluster.lloyd import Clusters
 from plainlearn.core.arrays import Floats, Ints, read_only
-from plainlearn.core.distances import SQUARED, empty_panels, fill_panels, panel_distances
-from plainlearn.core.kernels import kernel
+from plainlearn.core.distances import fill_distances, pack
+from plainlearn.core.kernels import kernel, step
+from plainlearn.core.row_access import add_row, dot_row, kernel_rows
 from plainlearn.core.rows import MemoryRows
 from plainlearn.core.sketch import Frame
+from plainlearn.core.threads import map_blocks
 
+CLEARLY = 1 + 1e-9  # a choice must win by this factor, so that rounding does not decide a tie
 _MAX_ROUNDS = 20
 _POWER_STEPS = 3
 _BINS = 32
+_BLOCK_VALUES = 1 << 16
+
+
+class Members(NamedTuple):
+    """The sample, and its rows listed by cluster. Those of cluster j begin at ``starts[j]``."""
+
+    X: Any
+    shares: Floats
+    errors: Floats  # squared distances from their cluster's mean
+    rows: Ints
+    starts: Ints
 
 
 class Groups(NamedTuple):
@@ -41,113 +56,112 @@ class Groups(NamedTuple):
     costs: Floats  # of that merge
 
 
-def mend(sample: MemoryRows, centres: Floats, frame: Frame) -> Floats:
+def mend(sample: MemoryRows, centres: Floats, frame: Frame | None) -> Floats:
     """Take Lloyd steps on a sample, and trade merges for splits until no trade pays."""
-    X, shares, (k, n_features) = sample.X, sample.weight, centres.shape
-    assigner = Assigner(sample, k, frame)
-    weights, savings, costs = np.zeros((3, k))
-    axes, halves, partners = np.zeros_like(centres), np.zeros((k, 2)), np.zeros(k, np.int64)
-    groups = Groups(centres.copy(), weights, axes, halves, savings, partners, costs)
-    panels = empty_panels(k, n_features, np.float64)
-    pull, bins = np.empty(n_features), np.empty((2, _BINS))
+    clusters = Clusters(Assigner(sample, len(centres), frame), centres)
     for _ in range(_MAX_ROUNDS):
-        labels = assigner.labels(groups.means)
-        members = labels.argsort(kind="stable")
-        _study_clusters(X, shares, members, np.bincount(labels, minlength=k), groups, pull, bins)
-        fill_panels(read_only(groups.means), panels)
-        _find_partners(panels, groups)
-        if savings.max() <= costs.min():
+        groups = _study(sample, clusters)
+        if groups.savings.max() <= CLEARLY * groups.costs.min():
             break
         _trade(groups)
+        clusters.assign(groups.means)
     return groups.means
 
 
+def _study(sample: MemoryRows, clusters: Clusters) -> Groups:
+    """Find each cluster's mean, its best split and its cheapest merge."""
+    means, labels = clusters.means(), clusters.labels()
+    (k, n_features), order = means.shape, labels.argsort(kind="stable")
+    errors = squared_errors(sample.X, means, labels)
+    starts = labels[order].searchsorted(np.arange(k + 1))
+    members = Members(kernel_rows(sample.X), sample.weight, errors, order, starts)
+    axes, halves, partners = np.zeros(means.shape), np.zeros((k, 2)), np.zeros(k, np.int64)
+    weights, savings, costs = clusters.weights.copy(), np.zeros(k), np.zeros(k)
+    groups, panels = Groups(means, weights, axes, halves, savings, partners, costs), pack(means)
+
+    def study_some(some: slice) -> None:
+        pull, bins = np.empty(n_features), np.empty((2, _BINS))
+        _find_splits(members, some.start, some.stop, groups, pull, bins)
+        distances = np.empty((some.stop - some.start, k))
+        fill_distances(read_only(means[some]), panels, distances)
+        _find_partners(some.start, distances, groups)
+
+    map_blocks(study_some, k, 1 + k * _BLOCK_VALUES // (sample.X.size + means.size + k * k))
+    return groups
+
+
 @kernel(borrows=True)
-def _study_clusters(
-    X: Floats,
-    shares: Floats,
-    members: Ints,
-    counts: Ints,
-    groups: Groups,
-    pull: Floats,
-    bins: Floats,
+def _find_splits(
+    members: Members, first: int, stop: int, groups: Groups, pull: Floats, bins: Floats
 ) -> None:
-    """Find each cluster's mean and its best split. ``members`` lists the rows by cluster."""
-    start = 0
-    for j in range(len(counts)):
-        rows, mean, axis = members[start : start + counts[j]], groups.means[j], groups.axes[j]
-        start += counts[j]
-        groups.weights[j] = _move_to_mean(X, shares, rows, mean, pull)
-        reach = _find_axis(X, shares, rows, mean, axis, pull)
-        groups.savings[j] = 0.0
-        if reach > 0:
-            _fill_bins(X, shares, rows, mean, axis, reach, bins)
+    X, shares, errors, listed, starts = members
+    for j in range(first, stop):
+        rows, mean, axis = listed[starts[j] : starts[j + 1]], groups.means[j], groups.axes[j]
+        farthest, square = 0, 0.0
+        for row in rows:
+            if errors[row] > CLEARLY * square and shares[row] > 0:
+                farthest, square = row, errors[row]
+        if square > 0:
+            _find_axis(X, shares, rows, farthest, mean, axis, pull)
+            _fill_bins(X, shares, rows, mean, axis, np.sqrt(square), bins)
             groups.savings[j] = _best_cut(bins, groups.halves[j])
 
 
-@kernel(inline=True)
-def _move_to_mean(X: Floats, shares: Floats, rows: Ints, centre: Floats, pull: Floats) -> float:
-    """Move the centre to the mean of its rows, and return their weight."""
-    weight = 0.0
-    for f in range(len(pull)):
-        pull[f] = 0.0
-    for i in range(len(rows)):
-        weight += shares[rows[i]]
-        _add_offset(X, rows[i], centre, shares[rows[i]], pull)
-    if weight > 0:
-        for f in range(len(pull)):
-            centre[f] += pull[f] / weight
-    return weight
-
-
-@kernel(inline=True)
+@step
 def _find_axis(
-    X: Floats, shares: Floats, rows: Ints, mean: Floats, axis: Floats, pull: Floats
-) -> float:
-    """Point at the farthest row, then turn toward the first principal axis by power iteration.
-
-    Returns the distance to that row, or zero if the cluster cannot be split.
-    """
-    farthest, reach = 0, 0.0
-    for i in range(len(rows)):
-        distance = _distance(X, rows[i], mean)
-        if distance > reach and shares[rows[i]] > 0:
-            farthest, reach = rows[i], distance
-    if reach == 0:
-        return 0.0
-    for f in range(len(axis)):
-        axis[f] = (X[farthest, f] - mean[f]) / reach
+    X: Any, shares: Floats, rows: Ints, farthest: int, mean: Floats, axis: Floats, pull: Floats
+) -> None:
+    """Point at the farthest row, then turn toward the first principal axis by power iteration."""
+    add_row(X, farthest, 1.0, axis)
+    reach = _point_along(axis, 1.0, mean, axis)
     for _ in range(_POWER_STEPS):
+        middle, total = _dot(mean, axis), 0.0
         for f in range(len(pull)):
             pull[f] = 0.0
-        for i in range(len(rows)):
-            factor = shares[rows[i]] * _along(X, rows[i], mean, axis) / reach
-            _add_offset(X, rows[i], mean, factor, pull)
-        square = 0.0
-        for f in range(len(pull)):
-            square += pull[f] ** 2
-        if square == 0:
-            break
-        for f in range(len(pull)):
-            axis[f] = pull[f] / np.sqrt(square)
-    return reach
+        for row in rows:
+            factor = shares[row] * (dot_row(X, row, axis) - middle) / reach
+            add_row(X, row, factor, pull)
+            total += factor
+        _point_along(pull, total, mean, axis)
 
 
-@kernel(inline=True)
+@kernel(reorder=True, borrows=True, inner=True)
+def _point_along(pull: Floats, weight: float, mean: Floats, axis: Floats) -> float:
+    """Turn a weighted sum of rows into a direction from the mean, and return how long it was."""
+    for f in range(len(axis)):
+        axis[f] = pull[f] - weight * mean[f]
+    length = np.sqrt(_dot(axis, axis))
+    shrink = 1 / length if length > 0 else 0.0
+    for f in range(len(axis)):
+        axis[f] *= shrink
+    return length
+
+
+@kernel(reorder=True, borrows=True, inner=True)
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for f in range(len(a)):
+        total += a[f] * b[f]
+    return total
+
+
+@step
 def _fill_bins(
-    X: Floats, shares: Floats, rows: Ints, mean: Floats, axis: Floats, reach: float, bins: Floats
+    X: Any, shares: Floats, rows: Ints, mean: Floats, axis: Floats, reach: float, bins: Floats
 ) -> None:
     """A histogram along the axis. Each bin sums its rows' weights, and weights x positions."""
     for b in range(_BINS):
         bins[0, b] = bins[1, b] = 0.0
-    for i in range(len(rows)):
-        along = _along(X, rows[i], mean, axis)
-        b = int(min(max((along / reach + 1) * _BINS / 2, 0.0), _BINS - 1.0))
-        bins[0, b] += shares[rows[i]]
-        bins[1, b] += shares[rows[i]] * along
+    middle = _dot(mean, axis)
+    for row in rows:
+        along = dot_row(X, row, axis) - middle
+        position = (along / reach + 1) * _BINS / 2 * CLEARLY
+        b = int(min(position, _BINS - 1.0)) if position > 0 else 0
+        bins[0, b] += shares[row]
+        bins[1, b] += shares[row] * along
 
 
-@kernel(inline=True)
+@step
 def _best_cut(bins: Floats, halves: Floats) -> float:
     """Try a cut after each bin that has rows, and return the greatest saving."""
     best = 0.0
@@ -162,23 +176,20 @@ def _best_cut(bins: Floats, halves: Floats) -> float:
         if beyond > 0:
             low, high = moment / weight, moment_beyond / beyond
             saving = _merging_cost(weight, beyond, (high - low) ** 2)
-            if saving > best:
+            if saving > CLEARLY * best:
                 best, halves[0], halves[1] = saving, low, high
     return best
 
 
-@kernel
-def _find_partners(panels: Floats, groups: Groups) -> None:
-    weights, costs, k = groups.weights, groups.costs, len(groups.weights)
-    for j in range(k):
+@kernel(borrows=True)
+def _find_partners(first: int, distances: Floats, groups: Groups) -> None:
+    weights, costs = groups.weights, groups.costs
+    for j in range(first, first + len(distances)):
         costs[j] = np.inf
-        for p in range(len(panels)):
-            distances = panel_distances(groups.means, j, panels, p, SQUARED)
-            first = p * len(distances)
-            for other in range(first, min(first + len(distances), k)):
-                cost = _merging_cost(weights[j], weights[other], distances[other - first])
-                if cost < costs[j] and other != j:
-                    groups.partners[j], costs[j] = other, cost
+        for other in range(len(weights)):
+            cost = _merging_cost(weights[j], weights[other], distances[j - first, other])
+            if CLEARLY * cost < costs[j] and other != j:
+                groups.partners[j], costs[j] = other, cost
 
 
 @kernel(borrows=True)
@@ -188,9 +199,9 @@ def _trade(groups: Groups) -> None:
     for _ in range(len(costs)):
         freed = split = 0
         for j in range(len(costs)):
-            freed = j if costs[j] < costs[freed] else freed
-            split = j if savings[j] > savings[split] else split
-        if not savings[split] > costs[freed]:
+            freed = j if CLEARLY * costs[j] < costs[freed] else freed
+            split = j if savings[j] > CLEARLY * savings[split] else split
+        if not savings[split] > CLEARLY * costs[freed]:
             return
         freed, kept = (partners[freed], freed) if freed == split else (freed, partners[freed])
         # If the cluster to split is one of the pair, its nearer half takes in the other's rows.
@@ -206,28 +217,6 @@ def _trade(groups: Groups) -> None:
                 costs[j] = np.inf if j == used or partners[j] == used else costs[j]
 
 
-@kernel(inline=True)
+@step
 def _merging_cost(weight: float, other_weight: float, squared_distance: float) -> float:
     return weight * other_weight / (weight + other_weight) * squared_distance if weight > 0 else 0.0
-
-
-@kernel(inline=True, reorder=True)
-def _distance(X: Floats, row: int, mean: Floats) -> float:
-    total = 0.0
-    for f in range(len(mean)):
-        total += (X[row, f] - mean[f]) ** 2
-    return np.sqrt(total)
-
-
-@kernel(inline=True, reorder=True)
-def _along(X: Floats, row: int, mean: Floats, axis: Floats) -> float:
-    total = 0.0
-    for f in range(len(mean)):
-        total += (X[row, f] - mean[f]) * axis[f]
-    return total
-
-
-@kernel(inline=True)
-def _add_offset(X: Floats, row: int, mean: Floats, factor: float, pull: Floats) -> None:
-    for f in range(len(mean)):
-        pull[f] += factor * (X[row, f] - mean[f])

@@ -13,9 +13,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from plainlearn.cluster.assign import Assigner, squared_errors
-from plainlearn.core.arrays import Floats, Ints
+from plainlearn.core.arrays import Floats, Ints, Matrix
 from plainlearn.core.rows import Block, Rows
 
 
@@ -58,10 +59,17 @@ def farthest_rows(assigner: Assigner, centres: Floats, size: int) -> Ints:
 
     def pick(block: Block, labels: Ints) -> Picks:
         errors = squared_errors(block.X, centres, labels) * (block.weight > 0)
+        fractions, exponents = np.frexp(errors)
+        errors = np.ldexp(fractions.round(8), exponents)  # so that rounding does not decide a tie
         return _highest(size, Picks(block.start + np.arange(len(errors)), errors, errors))
 
     picks = assigner.reduce(centres, pick, partial(_merge, size))
     return picks.positions[np.argsort(-picks.priorities, kind="stable")]
+
+
+def dense_rows(X: Matrix, rows: Ints) -> Floats:
+    """A few rows, to serve as centres."""
+    return X[rows].toarray() if sparse.issparse(X) else X[rows]
 
 
 def _draw(size: int, seed: int, block: Block, importances: Floats) -> Picks:

@@ -13,40 +13,25 @@ Bachem, Lucic and Krause, "Practical coreset constructions for machine learning"
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from plainlearn.cluster.assign import Assigner
 from plainlearn.cluster.lloyd import Clusters
-from plainlearn.cluster.mending import mend
-from plainlearn.cluster.sample import sample_by_error, sample_by_weight
-from plainlearn.core.arrays import Floats, Ints, read_only
-from plainlearn.core.distances import SMALLEST, SQUARED, pack, panel_distances
+from plainlearn.cluster.mending import CLEARLY, mend
+from plainlearn.cluster.sample import dense_rows, sample_by_error, sample_by_weight
+from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
+from plainlearn.core.distances import SMALLEST, SQUARED, fill_distances, pack
 from plainlearn.core.kernels import kernel
 from plainlearn.core.rows import Block, MemoryRows, Rows
-from plainlearn.core.simd import store
-from plainlearn.core.threads import row_blocks
+from plainlearn.core.sparse_distances import Inverted, fill_distances_among
 
 _UNREACHED = 1e250  # farther than any distance, yet safe to add up
-_WORK_PER_CALL = 1 << 28  # a fraction of a second, after which Ctrl-C is heard
 _ROWS_PER_FEATURE, _MOST_CELLS = 16, 1 << 23
 _CLEAR_GAIN = 0.01  # a mistake this large may have hidden others
-
-
-class Seeds(NamedTuple):
-    """The rows chosen as seeds, and each row's squared distance from the nearest."""
-
-    rows: Ints
-    errors: Floats
-
-
-class Candidates(NamedTuple):
-    """Room for the draws that compete to be the next seed."""
-
-    rows: Ints
-    distances: Floats  # from each candidate to each row
-    running_cost: Floats
 
 
 def starting_sample(rows: Rows, k: int, random: np.random.RandomState) -> Block:
@@ -60,7 +45,7 @@ def random_rows(rows: Rows, k: int, random: np.random.RandomState) -> Floats:
     """k different rows, drawn by weight."""
     sample = starting_sample(rows, k, random)
     too_few = int(np.count_nonzero(sample.weight)) < k
-    return sample.X[random.choice(len(sample.X), k, replace=too_few, p=_shares(sample))]
+    return dense_rows(sample.X, random.choice(len(sample.weight), k, too_few, _shares(sample)))
 
 
 def careful_start(assigner: Assigner, k: int, random: np.random.RandomState) -> Clusters:
@@ -72,7 +57,7 @@ def careful_start(assigner: Assigner, k: int, random: np.random.RandomState) -> 
 
     sample = starting_sample(assigner.rows, k, random)
     best = mended(sample, _plus_plus(sample, k, random))
-    while len(sample.X) < assigner.rows.n_rows and k > 1:
+    while len(sample.weight) < assigner.rows.n_rows and k > 1:
         trial = mended(_telling_sample(best, random), best.centres)
         before, after = best.inertia_at_means(), trial.inertia_at_means()
         best = trial if after < before else best
@@ -111,43 +96,31 @@ def _shares(sample: Block) -> Floats:
 
 def _plus_plus(sample: Block, k: int, random: np.random.RandomState) -> Floats:
     """k rows, each the best of a few candidates."""
-    X, panels, shares = sample.X, pack(sample.X), _shares(sample)
-    n_candidates = 2 + int(math.log(k))
-    draws = random.random_sample((k, n_candidates))
-    seeds = Seeds(np.zeros(k, np.int64), np.full(len(X), _UNREACHED))
-    distances = np.empty((n_candidates, len(panels) * panels.shape[2]))
-    room = Candidates(np.zeros(n_candidates, np.int64), distances, np.empty(len(X)))
-    for some in row_blocks(k, 1 + _WORK_PER_CALL // (n_candidates * panels.size)):
-        _add_seeds(X, panels, shares, draws[some], some.start, seeds, room)
-    return X[seeds.rows]
+    shares, measure, n_candidates = _shares(sample), _measuring(sample.X), 2 + int(math.log(k))
+    errors = np.full(len(shares), _UNREACHED)  # each row's squared distance from the nearest seed
+    candidates, distances = np.zeros(n_candidates, np.int64), np.empty((n_candidates, len(shares)))
+    seeds, running_cost = [], np.empty(len(shares))
+    for draws in random.random_sample((k, n_candidates)):
+        _draw_candidates(shares, errors, draws, running_cost, candidates)
+        measure(candidates, distances)
+        seeds.append(candidates[_take_most_useful(shares, errors, distances)])
+    return dense_rows(sample.X, np.array(seeds))
+
+
+def _measuring(X: Matrix) -> Callable[[Ints, Floats], None]:
+    """A function that fills in the squared distances from some rows of X to all."""
+    if sparse.issparse(X):
+        return partial(fill_distances_among, Inverted.of(X, SQUARED))
+    panels = pack(X)
+    return lambda rows, out: fill_distances(read_only(X.take(rows, axis=0)), panels, out)
 
 
 @kernel(borrows=True)
-def _add_seeds(
-    X: Floats,
-    panels: Floats,
-    shares: Floats,
-    draws: Floats,
-    n_seeds: int,
-    seeds: Seeds,
-    candidates: Candidates,
+def _draw_candidates(
+    shares: Floats, errors: Floats, draws: Floats, running: Floats, candidates: Ints
 ) -> None:
-    for new in range(n_seeds, n_seeds + len(draws)):
-        _draw_candidates(shares, seeds.errors, draws[new - n_seeds], candidates)
-        for p in range(len(panels)):
-            for c in range(len(candidates.rows)):
-                distances = panel_distances(X, candidates.rows[c], panels, p, SQUARED)
-                store(candidates.distances, (c, p * len(distances)), distances)
-        best = _most_useful(shares, seeds.errors, candidates.distances)
-        seeds.rows[new] = candidates.rows[best]
-        for row in range(len(X)):
-            seeds.errors[row] = min(seeds.errors[row], candidates.distances[best, row])
-
-
-@kernel(inline=True)
-def _draw_candidates(shares: Floats, errors: Floats, draws: Floats, candidates: Candidates) -> None:
     """Lay the rows' costs end to end, and see on which row each random number falls."""
-    running, total = candidates.running_cost, 0.0
+    total = 0.0
     for row in range(len(shares)):
         total += shares[row] * errors[row]
         running[row] = total
@@ -158,18 +131,20 @@ def _draw_candidates(shares: Floats, errors: Floats, draws: Floats, candidates: 
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if running[middle] <= draws[c] * total else (low, middle)
-        candidates.rows[c] = low
+        candidates[c] = low
 
 
-@kernel(reorder=True)
-def _most_useful(shares: Floats, errors: Floats, distances: Floats) -> int:
-    """The candidate that would lower the cost most."""
+@kernel(reorder=True, borrows=True)
+def _take_most_useful(shares: Floats, errors: Floats, distances: Floats) -> int:
+    """Find the candidate that lowers the cost most, and lower the errors by it."""
     best, greatest = 0, 0.0
     for c in range(len(distances)):
         gain = 0.0
         for row in range(len(shares)):
             saved = errors[row] - distances[c, row]
             gain += shares[row] * (saved if saved > 0 else 0.0)
-        if gain > greatest:
+        if gain > CLEARLY * greatest:
             best, greatest = c, gain
+    for row in range(len(shares)):
+        errors[row] = min(errors[row], distances[best, row])
     return best

@@ -22,21 +22,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from plainlearn.core.arrays import Floats, Ints, aligned, cached_rows, kernel_ready, read_only
+from plainlearn.core.arrays import (
+    Floats,
+    Ints,
+    Matrix,
+    aligned,
+    cached_rows,
+    kernel_ready,
+    read_only,
+)
 from plainlearn.core.checks import require_finite
-from plainlearn.core.kernels import kernel
-from plainlearn.core.simd import Vector, if_less, lanes, load, multiply_add, splat, store
+from plainlearn.core.kernels import kernel, step
+from plainlearn.core.row_access import fetch
+from plainlearn.core.simd import (
+    COLUMNS_AT_ONCE,
+    Vector,
+    if_less,
+    lanes,
+    load,
+    load_columns,
+    multiply_add,
+    splat,
+    store,
+)
 from plainlearn.core.threads import map_blocks
 
 MANHATTAN, SQUARED, CHEBYSHEV = 1.0, 2.0, math.inf  # the power that a metric raises its gaps to
+LANES = lanes(np.float64)
 TILE = 4  # queries that share each load of a panel
 LARGEST, SMALLEST = 1e100, 1e-100  # sums of squares neither overflow nor vanish in between
 _ALL_BUT_SIGN = 2**63 - 1
 
 
-def magnitude(model: Any, X: Floats) -> float:
+def magnitude(model: Any, X: Matrix) -> float:
     """The largest absolute value in X. Raises if that is NaN, infinite or too large to square."""
-    largest = float(np.int64(_largest_bits(kernel_ready(X).ravel().view(np.int64))).view(float))
+    values = kernel_ready(X if isinstance(X, np.ndarray) else X.data)
+    largest = float(np.int64(_largest_bits(values.ravel().view(np.int64))).view(float))
     if not largest <= LARGEST:
         require_finite(model, X)
         raise ValueError(
@@ -63,15 +84,16 @@ def require_not_vanishing(largest: float) -> None:
         )
 
 
-def pack(X: Floats, dtype: DTypeLike = np.float64) -> Floats:
-    """The rows of X as read-only panels. Lanes past the last row hold zeros."""
-    panels = empty_panels(len(X), X.shape[1], dtype)
-    width = panels.shape[2]
+def pack(X: Floats, order: Ints | None = None) -> Floats:
+    """The rows of X, perhaps in another order, as panels. Lanes past the last row hold zeros."""
+    panels = empty_panels(len(X if order is None else order), X.shape[1], np.float64)
 
     def pack_some(part: slice) -> None:
-        fill_panels(kernel_ready(X[part.start * width : part.stop * width]), panels[part])
+        rows = slice(part.start * LANES, part.stop * LANES)
+        some = X[rows] if order is None else X.take(order[rows], axis=0)
+        fill_panels(kernel_ready(some), panels[part])
 
-    map_blocks(pack_some, len(panels), -(-4 * cached_rows(X.shape[1]) // width))
+    map_blocks(pack_some, len(panels), -(-4 * cached_rows(X.shape[1]) // LANES))
     return read_only(panels)
 
 
@@ -83,21 +105,23 @@ def empty_panels(
     return aligned((-(-n_points // width), n_features, width), dtype, reuse)
 
 
-@kernel
+@kernel(borrows=True)
 def fill_panels(X: Floats, panels: Floats) -> None:
-    """Turn rows into panels, four at a time, so that each write fills more of a cache line."""
-    width, last = panels.shape[2], len(X) - 1
+    """Turn rows into float64 panels."""
     for p in range(len(panels)):
-        for lane in range(0, width, 4):
-            row = p * width + lane
-            a, b, c, d = min(row, last), min(row + 1, last), min(row + 2, last), min(row + 3, last)
-            for f in range(X.shape[1]):
-                values = X[a, f], X[b, f], X[c, f], X[d, f]
-                for i in range(4):
-                    panels[p, f, np.uintp(lane + i)] = values[i]
-    for row in range(len(X), len(panels) * width):
-        for f in range(X.shape[1]):
-            panels[-1, f, row - len(panels) * width] = 0.0
+        for first in range(0, X.shape[1], COLUMNS_AT_ONCE):
+            columns = next_columns(X, p * LANES, first)
+            for i in range(COLUMNS_AT_ONCE):
+                if first + i < X.shape[1]:
+                    store(panels, (p, first + i, 0), columns[i])
+
+
+@step
+def next_columns(X: Floats, row: int, first: int) -> tuple[Vector, ...]:
+    """``load_columns``, which also sends for the rows below: memory is fastest read in order."""
+    for i in range(LANES):
+        fetch(X, (row + LANES) * X.shape[1] + first * LANES + i * COLUMNS_AT_ONCE)
+    return load_columns(X, row, first)
 
 
 # By differences

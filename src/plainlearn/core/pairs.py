@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Floats
+from plainlearn.core.arrays import Floats, aligned
 from plainlearn.core.kernels import kernel
 from plainlearn.core.products import column_products
-from plainlearn.core.simd import VECTOR_BYTES, lanes, load, multiply_add, splat, store
+from plainlearn.core.simd import lanes, load, multiply_add, splat, store
 
 _LANES = lanes(np.float64)
 _NARROW = 128
@@ -31,7 +31,9 @@ class PairSums(NamedTuple):
         if n_columns > _NARROW or n_rows == 0:
             return PairSums(np.empty((n_rows, n_columns)), np.empty((0, 0)))
         height, width = -(-n_columns // 4) * 4, -(-n_columns // _LANES) * _LANES
-        return PairSums(_aligned_zeros(_BUFFER_ROWS, width), np.zeros((height, width)))
+        waiting = aligned((_BUFFER_ROWS, width), np.float64)
+        waiting.fill(0)
+        return PairSums(waiting, np.zeros((height, width)))
 
     def total(self, n_columns: int) -> Floats:
         """The whole symmetric matrix."""
@@ -39,13 +41,6 @@ class PairSums(NamedTuple):
             return column_products(self.waiting)
         lower = self.lower[:n_columns, :n_columns]
         return np.where(np.tri(n_columns, dtype=bool), lower, lower.T)
-
-
-def _aligned_zeros(n_rows: int, n_columns: int) -> Floats:
-    """A vector that straddles two cache lines takes two loads."""
-    memory = np.zeros(n_rows * n_columns + _LANES)
-    start = -memory.ctypes.data % VECTOR_BYTES // memory.itemsize
-    return memory[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 @kernel(borrows=True)

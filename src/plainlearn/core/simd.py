@@ -34,6 +34,7 @@ def _register_bytes() -> int:
 
 
 VECTOR_BYTES = 2 * _register_bytes()
+COLUMNS_AT_ONCE = _register_bytes() // 8
 
 
 def lanes(dtype: DTypeLike) -> int:
@@ -47,6 +48,14 @@ def lanes(dtype: DTypeLike) -> int:
 def load(array: Floats, index: tuple[int, ...]) -> Vector:
     """The vector that starts at ``array[index]`` and runs along the last axis."""
     return array[index[:-1]][index[-1] + np.arange(lanes(array.dtype))]
+
+
+def load_columns(X: Floats, row: int, column: int) -> tuple[Vector, ...]:
+    """A few columns from ``X[row, column]`` on, as float64 vectors. Past X's edges lie zeros."""
+    tile = np.zeros((lanes(np.float64), COLUMNS_AT_ONCE))
+    inside = X[row : row + len(tile), column : column + COLUMNS_AT_ONCE]
+    tile[: len(inside), : inside.shape[1]] = inside
+    return tuple(tile.T)
 
 
 def store(array: Floats, index: tuple[int, ...], vector: Vector) -> None:
@@ -129,17 +138,62 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any)
     return builder.bitcast(pointer, vector.as_pointer())
 
 
-def _call_llvm(builder: Any, name: str, vectors: Any) -> Any:
-    kind = vectors[0].type
-    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-    shape = ir.FunctionType(kind, [kind] * len(vectors))
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), vectors)
+def _call_llvm(builder: Any, name: str, args: Any, suffix: str = "") -> Any:
+    kind = args[-1].type
+    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}{suffix}"
+    shape = ir.FunctionType(kind, [argument.type for argument in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+
+
+def _spread(builder: Any, value: Any, vector: Any) -> Any:
+    in_lane_0 = builder.insert_element(vector(None), value, cgutils.int32_t(0))
+    everywhere = ir.VectorType(cgutils.int32_t, vector.count)(None)
+    return builder.shuffle_vector(in_lane_0, in_lane_0, everywhere)
 
 
 @_compiles(load, (types.Array, types.BaseTuple), _vector_of)
 def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     vector = context.get_value_type(signature.return_type)
     return builder.load(_address(context, builder, signature, args, vector), align=1, typ=vector)
+
+
+def _columns_of(X: Any, *place: Any) -> Any:
+    return types.UniTuple(_VectorType(types.float64), COLUMNS_AT_ONCE) if X.layout == "C" else None
+
+
+@_compiles(load_columns, (types.Array, types.Integer, types.Integer), _columns_of)
+def _load_columns(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Load two squares row by row. Then swap their corners: single values, pairs, fours."""
+    side, width = COLUMNS_AT_ONCE, lanes(np.float64)
+
+    def shuffle(a: Any, b: Any, picks: Any) -> Any:
+        return builder.shuffle_vector(a, b, ir.VectorType(cgutils.int32_t, width)(list(picks)))
+
+    rows = [_load_row(context, builder, signature, args, below) for below in range(width)]
+    tile = [shuffle(rows[i], rows[side + i], range(width)) for i in range(side)]
+    for step in (step for step in (1, 2, 4) if step < side):
+        left = [width + lane - step if lane & step else lane for lane in range(width)]
+        for i in (i for i in range(side) if not i & step):
+            a, b = tile[i], tile[i + step]
+            tile[i], tile[i + step] = shuffle(a, b, left), shuffle(a, b, [j + step for j in left])
+    return context.make_tuple(builder, signature.return_type, tile)
+
+
+def _load_row(context: Any, builder: Any, signature: Any, args: Any, below: int) -> Any:
+    """One row of the tile. A mask keeps the load from touching memory outside X."""
+    X = context.make_array(signature.args[0])(context, builder, args[0])
+    n_rows, n_columns = cgutils.unpack_tuple(builder, X.shape)
+    row, column = (context.cast(builder, args[i], signature.args[i], types.intp) for i in (1, 2))
+    row = builder.add(row, row.type(below))
+    places = ir.VectorType(row.type, COLUMNS_AT_ONCE)(list(range(COLUMNS_AT_ONCE)))
+    n_left = _spread(builder, builder.sub(n_columns, column), places.type)
+    mask = builder.icmp_signed("<", places, n_left)
+    mask = builder.select(builder.icmp_signed("<", row, n_rows), mask, mask.type(None))
+    kind = ir.VectorType(context.get_value_type(signature.args[0].dtype), COLUMNS_AT_ONCE)
+    address = builder.gep(X.data, [builder.add(builder.mul(row, n_columns), column)])
+    given = [address, cgutils.int32_t(1), mask, kind(None)]
+    values = _call_llvm(builder, "masked.load", given, ".p0")
+    return builder.fpext(values, ir.VectorType(ir.DoubleType(), COLUMNS_AT_ONCE))
 
 
 @_compiles(store, (types.Array, types.BaseTuple, _VectorType), lambda *_: types.none)
@@ -155,10 +209,8 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @_compiles(splat, (types.Array, types.Number), _vector_of)
 def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    vector, int32 = context.get_value_type(signature.return_type), ir.IntType(32)
     value = context.cast(builder, args[1], signature.args[1], signature.return_type.dtype)
-    in_lane_0 = builder.insert_element(vector(None), value, int32(0))
-    return builder.shuffle_vector(in_lane_0, in_lane_0, ir.VectorType(int32, vector.count)(None))
+    return _spread(builder, value, context.get_value_type(signature.return_type))
 
 
 @_compiles(multiply_add, (_VectorType,) * 3, _same)

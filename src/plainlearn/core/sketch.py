@@ -23,10 +23,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Floats, Ints, aligned, cached_rows, kernel_ready
-from plainlearn.core.distances import SMALLEST, empty_panels, fill_panels
+from plainlearn.core.arrays import Floats, Ints, cached_rows, kernel_ready
+from plainlearn.core.distances import LANES, SMALLEST, empty_panels, next_columns
 from plainlearn.core.kernels import kernel
-from plainlearn.core.simd import lanes
+from plainlearn.core.simd import (
+    COLUMNS_AT_ONCE,
+    at_most,
+    if_less,
+    lanes,
+    multiply_add,
+    splat,
+    store,
+)
 from plainlearn.core.threads import map_blocks
 
 WIDTH = lanes(np.float32)
@@ -63,47 +71,63 @@ def frame_of(sample: Floats) -> Frame:
     return Frame(origin, 1 / max(float(reaches[middle] or reaches[-1] or 1), SMALLEST))
 
 
+def empty_sketch(n_points: int, n_features: int, reuse: str | None = None) -> Sketch:
+    """Room for a sketch in panels. With ``reuse``, it lasts only until the next of that name."""
+    panels = empty_panels(n_points, n_features, np.float32, reuse)
+    padded = len(panels) * WIDTH
+    return Sketch(panels, np.empty(padded, np.float32), np.empty(padded, np.float32))
+
+
+def sketch_points(X: Floats, frame: Frame) -> Sketch:
+    """A sketch whose values are panels."""
+    panels, floors, doubts = sketch = empty_sketch(*X.shape)
+
+    def draw_some(part: slice) -> None:
+        rows = slice(part.start * WIDTH, part.stop * WIDTH)
+        draw(kernel_ready(X[rows]), frame, Sketch(panels[part], floors[rows], doubts[rows]))
+
+    map_blocks(draw_some, len(panels), -(-8 * cached_rows(X.shape[1]) // WIDTH))
+    return sketch
+
+
 def sketch_queries(X: Floats, frame: Frame) -> Sketch:
     """A sketch whose values are the rows times -2, ready for ``product_tile``."""
-    sketch = _blank(np.empty(X.shape, np.float32), len(X))
-    _draw(kernel_ready(X), frame, -2.0, sketch)
-    return sketch
+    panels, floors, doubts = sketch = empty_sketch(len(X), X.shape[1], reuse="queries")
+    draw(kernel_ready(X), frame, sketch)
+    rows = panels.transpose(0, 2, 1).reshape(len(floors), -1)[: len(X)]
+    return Sketch(np.multiply(rows, -2, order="C"), floors, doubts)
 
 
-def sketch_points(X: Floats, frame: Frame, reuse: str | None = None) -> Sketch:
-    """A sketch whose values are panels. With ``reuse``, it lasts only until the next one."""
-    sketch = _blank(empty_panels(len(X), X.shape[1], np.float32, reuse), len(X))
-
-    def draw_some(panels: slice) -> None:
-        rows = slice(panels.start * WIDTH, panels.stop * WIDTH)
-        part = kernel_ready(X[rows])
-        values = aligned(part.shape, np.float32, reuse="sketched rows")
-        _draw(part, frame, 1.0, Sketch(values, sketch.floors[rows], sketch.doubts[rows]))
-        fill_panels(values, sketch.values[panels])
-
-    map_blocks(draw_some, len(sketch.values), -(-2 * cached_rows(X.shape[1]) // WIDTH))
-    return sketch
+def as_floats(X: Floats) -> Floats:
+    """Rows that a sketch can be drawn from. Float32 needs no converting first."""
+    return kernel_ready(X, np.float32 if X.dtype == np.float32 else np.float64)
 
 
-def _blank(values: Floats, n_rows: int) -> Sketch:
-    padded = -(-n_rows // WIDTH) * WIDTH
-    return Sketch(values, np.empty(padded, np.float32), np.empty(padded, np.float32))
-
-
-@kernel(reorder=True)
-def _draw(X: Floats, frame: Frame, factor: float, sketch: Sketch) -> None:
-    values, floors, doubts = sketch
+@kernel(borrows=True)
+def draw(X: Floats, frame: Frame, sketch: Sketch) -> bool:
+    """Fill the first panels of a sketch. Returns False if a row is far away, or not finite."""
+    panels, floors, doubts = sketch
     origin, scale = frame
     slack = 2 * math.expm1((X.shape[1] + 8) / 2**24)
-    for row in range(len(X)):
-        square = 0.0
-        for f in range(X.shape[1]):
-            # Pulling far rows in only shortens distances, so ``low`` stays a lower bound.
-            value = (X[row, f] - origin[f]) * scale
-            value = _FARTHEST if value > _FARTHEST else -_FARTHEST if value < -_FARTHEST else value
-            values[row, f] = factor * value
-            square += value * value
-        floors[row] = (1 - slack) * square - _UNDERFLOW
-        doubts[row] = 2 * (slack * square + _UNDERFLOW) if square < _FARTHEST**2 / 2 else np.inf
-    for row in range(len(X), len(floors)):
+    least, most = splat(origin, -_FARTHEST), splat(origin, _FARTHEST)
+    padded, all_are_near = -(-len(X) // WIDTH) * WIDTH, True
+    for row in range(0, padded, LANES):
+        square = splat(origin, 0.0)
+        for first in range(0, X.shape[1], COLUMNS_AT_ONCE):
+            columns = next_columns(X, row, first)
+            for i in range(COLUMNS_AT_ONCE):
+                if first + i < X.shape[1]:
+                    value = (columns[i] - splat(origin, origin[first + i])) * splat(origin, scale)
+                    # Pulling far rows in only shortens distances, so ``low`` stays a lower bound.
+                    value = if_less(value, least, least, value)
+                    value = if_less(most, value, most, value)
+                    store(panels, (row // WIDTH, first + i, row % WIDTH), value)
+                    square = multiply_add(value, value, square)
+        margin = splat(origin, slack) * square + splat(origin, _UNDERFLOW)
+        store(floors, (row,), square - margin)
+        limit, unknown = splat(origin, _FARTHEST**2 / 2), splat(origin, np.inf)
+        store(doubts, (row,), if_less(square, limit, margin + margin, unknown))
+        all_are_near &= at_most(square, limit) == (1 << LANES) - 1
+    for row in range(len(X), padded):
         floors[row] = doubts[row] = np.nan
+    return all_are_near

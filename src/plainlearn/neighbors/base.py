@@ -8,13 +8,13 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 
-from plainlearn.core.arrays import Data, Floats, Ints, Matrix, cached_rows, kernel_ready
+from plainlearn.core.arrays import Data, Floats, Ints, Matrix, kernel_ready
 from plainlearn.core.checks import check_features
-from plainlearn.core.distances import magnitude, require_not_vanishing
+from plainlearn.core.distances import magnitude
 from plainlearn.core.estimator import INFINITY, N_JOBS, POSITIVE, Estimator, one_of, whole
 from plainlearn.core.stored import require
-from plainlearn.core.threads import map_blocks
-from plainlearn.neighbors.index import Index
+from plainlearn.neighbors.index import Index, Recipe
+from plainlearn.neighbors.metrics import MetricObject, takes_sparse
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "p": "minkowski"}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -23,7 +23,7 @@ _METRICS = one_of(
     *_MINKOWSKI.values(),
     *("minkowski", "cosine", "precomputed", "braycurtis", "canberra", "correlation", "dice"),
     *("hamming", "haversine", "jaccard", "mahalanobis", "rogerstanimoto", "russellrao"),
-    *("seuclidean", "sokalsneath", "sqeuclidean", "yule"),
+    *("seuclidean", "sokalsneath", "sqeuclidean", "yule", "nan_euclidean"),
 )
 
 
@@ -34,12 +34,12 @@ class NeighborsModel(Estimator):
         "n_neighbors": [whole(1), None],
         "algorithm": [one_of("auto", "brute", "kd_tree", "ball_tree")],
         "leaf_size": [whole(1)],
-        "metric": [_METRICS, callable],
+        "metric": [_METRICS, callable, MetricObject],
         "p": [POSITIVE, INFINITY, None],
         "metric_params": [dict, None],
         "n_jobs": N_JOBS,
     }
-    stored_form = {"X": "float[rows, features]"}
+    stored_form = {"X": "float[rows, features] | sparse[rows, features]"}
 
     n_neighbors: Any
     algorithm: str
@@ -48,21 +48,16 @@ class NeighborsModel(Estimator):
     metric_params: dict[str, Any] | None
     n_jobs: int | None
 
-    def _remember(self, X: Floats) -> None:
-        """Index a copy of the rows, so that later changes to the caller's array do no harm."""
-        own = np.empty(X.shape)
-
-        def copy(rows: slice) -> float:
-            own[rows] = X[rows]
-            return magnitude(self, own[rows])
-
-        require_not_vanishing(max(map_blocks(copy, len(X), cached_rows(X.shape[1]), self.n_jobs)))
-        if self.metric == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"Precomputed distances must be a square matrix, not {X.shape}.")
+    def _remember(self, X: Matrix) -> None:
         metric, options = self._effective_metric()
+        if metric == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"Precomputed distances must be a square matrix, not {X.shape}.")
+        if metric == "haversine" and X.shape[1] != 2:
+            raise ValueError("Haversine needs 2 columns: latitude and longitude in radians.")
         self.effective_metric_, self.effective_metric_params_ = metric, options
-        self.n_samples_fit_ = len(X)
-        self._index = Index(own, metric, options, self.algorithm, int(self.n_neighbors or 1))
+        self.n_samples_fit_ = X.shape[0]
+        recipe = Recipe(metric, options, self.algorithm, int(self.n_neighbors or 1))
+        self._index = Index(X, recipe, self._largest_value)
 
     def _effective_metric(self) -> tuple[Any, dict[str, Any]]:
         metric = _ALIASES.get(self.metric, self.metric)
@@ -78,19 +73,31 @@ class NeighborsModel(Estimator):
             (_MINKOWSKI[p], {}) if p in _MINKOWSKI and not options else (metric, options | {"p": p})
         )
 
-    def _check_rows(self, X: Data, *, fitting: bool = False) -> Floats:
-        if self.metric == "precomputed" and sparse.issparse(X):
-            raise ValueError("Precomputed distances must be dense: a sparse matrix omits some.")
-        return check_features(self, X, fitting=fitting, dtype=None, finite=False)
+    def _check_rows(self, X: Data, *, fitting: bool = False) -> Matrix:
+        metric, options = self._effective_metric() if fitting else self._index.recipe[:2]
+        if metric == "precomputed" and sparse.issparse(X) and X.format in ("bsr", "dia", "dok"):
+            raise TypeError(f"The {X.format} format cannot tell a distance of zero from none.")
+        keep_sparse = takes_sparse(metric, options)
+        return check_features(
+            self, X, fitting=fitting, keep_sparse=keep_sparse, dtype=None, finite=False
+        )
 
-    def _queries(self, X: Data) -> Floats:
+    def _largest_value(self, X: Matrix) -> float:
+        """Raises unless the metric can measure all the values."""
+        if self.effective_metric_ == "nan_euclidean":
+            X = np.where(np.isnan(X), 0, X)
+        if self.effective_metric_ == "precomputed" and X.min() < 0:
+            raise ValueError("Negative values in data passed to precomputed distance matrix.")
+        return magnitude(self, X)
+
+    def _queries(self, X: Data) -> Matrix:
         """The checked queries; None stands for the training rows."""
         if not hasattr(self, "_index"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
         if X is None:
             return self._index.X
         X = kernel_ready(self._check_rows(X))
-        magnitude(self, X)
+        self._largest_value(X)
         return X
 
     def kneighbors(
@@ -113,7 +120,7 @@ class NeighborsModel(Estimator):
             raise ValueError(
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but "
                 f"n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, "
-                f"n_samples = {len(queries)}"
+                f"n_samples = {queries.shape[0]}"
             )
         distances, rows = self._index.nearest(queries, n_searched, self.n_jobs)
         if X is None:
@@ -139,16 +146,20 @@ class NeighborsModel(Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.sparse = self.metric != "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         return tags
 
     def _to_stored(self) -> dict[str, Any]:
         return {"X": self._index.X}
 
     def _from_stored(self, fields: dict[str, Any]) -> None:
-        require(fields["X"].size > 0, "a neighbours model needs training rows")
+        require(min(fields["X"].shape) > 0, "a neighbours model needs training rows")
         self._validate_params()
-        self._remember(fields["X"])
+        X = fields["X"]
+        if sparse.issparse(X):
+            require(X.has_canonical_format, "the sparse rows' columns are out of order")
+            require(takes_sparse(*self._effective_metric()), "this metric needs dense rows")
+        self._remember(X)
 
 
 def _without_self(distances: Floats, rows: Ints) -> tuple[Floats, Ints]:

@@ -1,16 +1,28 @@
 """Training rows made searchable: the choice of search, and the sharing out of queries."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import Floats, Ints, kernel_ready, read_only
-from plainlearn.core.distances import SQUARED, TILE
+from plainlearn.core.arrays import (
+    Floats,
+    Ints,
+    Matrix,
+    cached_rows,
+    csr_rows,
+    kernel_ready,
+    read_only,
+)
+from plainlearn.core.distances import SQUARED, TILE, require_not_vanishing
 from plainlearn.core.sketch import frame_positions
+from plainlearn.core.sparse_distances import dense_if_full
 from plainlearn.core.threads import map_blocks, thread_count
 from plainlearn.neighbors.brute import BLOCK_QUERIES, FEW_ROWS, BruteForce
 from plainlearn.neighbors.found import Found, room_for_nearest, room_within, sort_nearest
+from plainlearn.neighbors.inverted import InvertedIndex
 from plainlearn.neighbors.kdtree import KDTree
 from plainlearn.neighbors.metrics import AnyMetric, Disguise, fast_disguise
 
@@ -22,38 +34,75 @@ _THREADED_WORK = 1 << 20
 _FIRST_RADIUS_SLOTS = 256
 
 
+class Recipe(NamedTuple):
+    """How to search. ``k`` is the usual number of neighbours."""
+
+    metric: Any
+    options: dict[str, Any]
+    algorithm: str
+    k: int
+
+
 class Index:
-    """Finds the nearest rows of X, or all those within a radius. ``k`` is the usual request."""
+    """Finds the nearest rows of X, or all those within a radius.
+
+    It keeps the rows for itself, so later changes to the caller's array do no harm. ``check``
+    sees each part of them, and returns its largest value. A tree is built at once, and is the
+    only copy. Any other search is prepared by the first query, which takes longer than that anyway.
+    """
 
     def __init__(
-        self, X: Floats, metric: Any, options: dict[str, Any], algorithm: str, k: int
+        self, X: Matrix, recipe: Recipe, check: Callable[[Matrix], float] = lambda X: 1.0
     ) -> None:
-        self.X, self._recipe = kernel_ready(X), (metric, options, algorithm, k)
-        self.searcher: KDTree | BruteForce | AnyMetric
-        if disguise := fast_disguise(metric, options):
-            self.disguise, points = disguise, disguise.points(self.X, False)
-            self.searcher = _best_searcher(points, disguise.power, algorithm, k)
-        else:
-            self.disguise, self.searcher = Disguise(), AnyMetric(self.X, metric, options)
+        self.recipe, (self.n_rows, self.n_features) = recipe, X.shape
+        fast = fast_disguise(recipe.metric, recipe.options)
+        self.is_fast, self.disguise = fast is not None, fast or Disguise()
+        self.tree = self._copy = None
+        if self.is_fast and _may_use_tree(X, recipe.algorithm):
+            X = kernel_ready(X)
+            require_not_vanishing(check(X))
+            points = self.disguise.points(X, False)
+            self.tree = _tree_if_faster(points, self.disguise.power, recipe)
+            if self.tree is not None and points is X:
+                return
+        self._copy = _checked_copy(X, check)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Panels are laid out for one CPU, so a pickle holds the rows and is indexed afresh."""
-        return Index, (self.X, *self._recipe)
+        return Index, (self.X, self.recipe)
 
-    def nearest(self, X: Floats, k: int, n_jobs: int | None) -> tuple[Floats, Ints]:
+    @property
+    def X(self) -> Matrix:
+        return self.tree.points() if self.tree and self._copy is None else self._copy
+
+    @cached_property
+    def searcher(self) -> KDTree | BruteForce | InvertedIndex | AnyMetric:
+        if self.tree:
+            return self.tree
+        if not self.is_fast:
+            return AnyMetric(self.X, self.recipe.metric, self.recipe.options)
+        points, power = self.disguise.points(dense_if_full(self.X), False), self.disguise.power
+        if sparse.issparse(points):
+            return InvertedIndex(points, power)
+        may_use_tree = sparse.issparse(self.X) and _may_use_tree(points, self.recipe.algorithm)
+        tree = _tree_if_faster(points, power, self.recipe) if may_use_tree else None
+        return tree or BruteForce(points, power)
+
+    def nearest(self, X: Matrix, k: int, n_jobs: int | None) -> tuple[Floats, Ints]:
         """The distances and numbers of each query's k nearest rows, nearest first."""
-        distances, rows = np.empty((len(X), k)), np.empty((len(X), k), np.int64)
+        n_queries = X.shape[0]
+        distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), np.int64)
 
         def search(part: slice) -> None:
             found = room_for_nearest(part.stop - part.start, k)
-            self.searcher.search(self.disguise.points(X[part], True), found)
+            self.searcher.search(self._queries(X, part), found)
             sort_nearest(found.distances, found.rows)
             distances[part], rows[part] = self.disguise.reported(found.distances), found.rows
 
-        map_blocks(search, len(X), self._block_queries(len(X), k, n_jobs), n_jobs)
+        map_blocks(search, n_queries, self._block_queries(n_queries, k, n_jobs), n_jobs)
         return distances, rows
 
-    def within(self, X: Floats, radii: Floats, n_jobs: int | None) -> sparse.csr_array:
+    def within(self, X: Matrix, radii: Floats, n_jobs: int | None) -> sparse.csr_array:
         """A queries x rows matrix that stores the distances up to each query's radius."""
         n_slots = _FIRST_RADIUS_SLOTS
         with np.errstate(over="ignore"):
@@ -61,15 +110,24 @@ class Index:
 
         def search(part: slice) -> sparse.csr_array:
             nonlocal n_slots  # a block that runs out of room searches again, and warns the rest
-            queries, found = self.disguise.points(X[part], True), room_within(bars[part], n_slots)
+            queries, found = self._queries(X, part), room_within(bars[part], n_slots)
             self.searcher.search(queries, found)
             if (most := int(found.counts.max())) >= found.rows.shape[1]:
                 found, n_slots = room_within(bars[part], most), most + most // 4
                 self.searcher.search(queries, found)
             return self._graph(found, radii[part])
 
-        block = min(BLOCK_QUERIES, self._block_queries(len(X), 1, n_jobs))
-        return sparse.vstack(map_blocks(search, len(X), block, n_jobs), format="csr")
+        block = min(BLOCK_QUERIES, self._block_queries(len(radii), 1, n_jobs))
+        return sparse.vstack(map_blocks(search, len(radii), block, n_jobs), format="csr")
+
+    def _queries(self, X: Matrix, part: slice) -> Matrix:
+        """Some rows of X, as sparse or dense as the points that they are to meet."""
+        queries = csr_rows(X, part) if sparse.issparse(X) else X[part]
+        if isinstance(self.searcher, InvertedIndex):
+            queries = queries if sparse.issparse(X) else sparse.csr_array(queries)
+        elif self.is_fast and sparse.issparse(X):
+            queries = read_only(queries.toarray())
+        return self.disguise.points(queries, True)
 
     def _graph(self, found: Found, radii: Floats) -> sparse.csr_array:
         """The filled slots, each query's in training order."""
@@ -77,32 +135,51 @@ class Index:
         is_filled = (slots > 0) & (slots <= found.counts[:, None])
         distances, rows = self.disguise.reported(found.distances[is_filled]), found.rows[is_filled]
         query = np.repeat(np.arange(len(radii)), found.counts)
-        order = np.argsort(query * len(self.X) + rows)
+        order = np.argsort(query * self.n_rows + rows)
         distances, rows = distances[order], rows[order]
         if not (is_inside := distances <= radii[query]).all():
             distances, rows, query = distances[is_inside], rows[is_inside], query[is_inside]
         starts = np.searchsorted(query, np.arange(len(radii) + 1))
-        return sparse.csr_array((distances, rows, starts), (len(radii), len(self.X)))
+        return sparse.csr_array((distances, rows, starts), (len(radii), self.n_rows))
 
     def _block_queries(self, n_queries: int, k: int, n_jobs: int | None) -> int:
         """Queries do not affect each other, so the blocks may follow the number of threads."""
         most = min(self.searcher.block_queries, max(TILE, _BLOCK_SLOTS // k))
-        if n_queries <= 2 * TILE or n_queries * self.X.size < _THREADED_WORK:
+        if n_queries <= 2 * TILE or n_queries * self.n_rows * self.n_features < _THREADED_WORK:
             return most
         return min(most, TILE * -(-n_queries // (TILE * thread_count(n_jobs))))
 
 
-def _best_searcher(points: Floats, power: float, algorithm: str, k: int) -> KDTree | BruteForce:
+def _checked_copy(X: Matrix, check: Callable[[Matrix], float]) -> Matrix:
+    """Each block is checked right after it is copied, while it is still in the cache."""
+    if sparse.issparse(X):
+        require_not_vanishing(check(X))
+        return X.copy()
+    own = np.empty(X.shape)
+
+    def copy(rows: slice) -> float:
+        own[rows] = X[rows]
+        return check(own[rows])
+
+    require_not_vanishing(max(map_blocks(copy, len(X), 2 * cached_rows(X.shape[1]))))
+    return read_only(own)
+
+
+def _may_use_tree(X: Matrix, algorithm: str) -> bool:
+    suits = algorithm == "auto" and X.shape[0] > FEW_ROWS and X.shape[1] <= _MAX_TREE_FEATURES
+    return (suits or algorithm.endswith("tree")) and not sparse.issparse(X)
+
+
+def _tree_if_faster(points: Floats, power: float, recipe: Recipe) -> KDTree | None:
     """Whether a tree pays depends on how the data fill their space, so try it on a few rows."""
-    n_rows, n_features = points.shape
-    if algorithm.endswith("tree"):
-        return KDTree(points, power)
-    if algorithm == "auto" and n_rows > FEW_ROWS and n_features <= _MAX_TREE_FEATURES:
-        tree, trial = KDTree(points, power), read_only(points[frame_positions(n_rows)])
-        leaves = tree.search(trial, room_for_nearest(len(trial), min(k + 1, n_rows))) / len(trial)
-        # Rough processor cycles for one query.
-        tree_cost = leaves * (50 * n_features + 100) * (3 if points.nbytes > _CACHED_BYTES else 1)
-        brute_cost = 2000 + n_rows * (n_features + 4) / (24 if power == SQUARED else 8)
-        if tree_cost < brute_cost:
-            return tree
-    return BruteForce(points, power)
+    tree, (n_rows, n_features) = KDTree(points, power), points.shape
+    if recipe.algorithm != "auto":
+        return tree
+    trial = read_only(points[frame_positions(n_rows)])
+    leaves = tree.search(trial, room_for_nearest(len(trial), min(recipe.k + 1, n_rows))) / len(
+        trial
+    )
+    # Rough processor cycles for one query.
+    tree_cost = leaves * (50 * n_features + 100) * (3 if points.nbytes > _CACHED_BYTES else 1)
+    brute_cost = 2000 + n_rows * (n_features + 4) / (24 if power == SQUARED else 8)
+    return tree if tree_cost < brute_cost else None

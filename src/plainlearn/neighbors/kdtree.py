@@ -45,13 +45,20 @@ class KDTree:
         n_leaves = 1 << (-(-len(points) // LEAF) - 1).bit_length()  # the last ones may be empty
         self.rows = _order_by_leaf(points, n_leaves)
         filled = np.concatenate([self.rows, np.full(-len(points) % LEAF, self.rows[-1])])
-        self.panels = pack(points.take(filled, axis=0))
+        self.panels = pack(points, filled)
         self.boxes = _boxes(self.panels, filled, n_leaves)
 
     def search(self, queries: Floats, found: Found) -> int:
         """Fill ``found``, and return the number of leaves that had to be measured."""
         stack = np.empty(_MAX_DEPTH, np.int64), np.empty(_MAX_DEPTH)
         return _search(queries, self.boxes, self.panels, self.rows, self.power, stack, found)
+
+    def points(self) -> Floats:
+        """The points, back in their first order."""
+        by_leaf = self.panels.transpose(0, 2, 1).reshape(-1, self.panels.shape[1])
+        points = np.empty((len(self.rows), by_leaf.shape[1]))
+        points[self.rows] = by_leaf[: len(points)]
+        return read_only(points)
 
 
 # Building

@@ -58,7 +58,9 @@ class _WeighsNeighbors(MultiOutputMixin, NeighborsModel):
         if self.weights == "distance":
             # In proportion to 1 / distance, except that exact matches take all the weight.
             nearest = distances[:, :1]
-            return rows, np.divide(nearest, distances, np.ones(rows.shape), where=distances > 0)
+            return rows, np.divide(
+                nearest, distances, np.ones(rows.shape), where=distances > nearest
+            )
         weights = np.asarray(self.weights(distances), np.float64)
         if weights.shape != rows.shape or not np.isfinite(weights).all():
             raise ValueError("The weights function must return a finite weight for each distance.")
@@ -105,7 +107,7 @@ class KNeighborsClassifier(ClassifierMixin, _WeighsNeighbors):
     def fit(self, X: Data, y: Data) -> Self:
         """Remember the rows and their labels."""
         X = self._check_rows(X, fitting=True)
-        self._remember_labels(y, len(X))
+        self._remember_labels(y, X.shape[0])
         self._remember(X)
         return self
 
@@ -184,7 +186,7 @@ class KNeighborsRegressor(RegressorMixin, _WeighsNeighbors):
     def fit(self, X: Data, y: Data) -> Self:
         """Remember the rows and their targets."""
         X = self._check_rows(X, fitting=True)
-        self._targets = check_targets(self, y, len(X), several=True).copy()
+        self._targets = check_targets(self, y, X.shape[0], several=True).copy()
         self._remember(X)
         return self
 

@@ -10,48 +10,75 @@ Two more are Euclidean in disguise. For points a and b on the unit sphere:
     haversine   angle = 2 arcsin(|a - b| / 2)          a and b are places on the globe
 
 Both stay accurate for tiny angles. Any other metric is measured by scikit-learn's
-``pairwise_distances``, a block of queries at a time.
+``pairwise_distances``, a block of queries at a time, or comes measured already.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from scipy import sparse
 
-from plainlearn.core.arrays import Floats, kernel_ready, read_only
+from plainlearn.core.arrays import Floats, Ints, Matrix, kernel_ready, read_only
 from plainlearn.core.distances import CHEBYSHEV, MANHATTAN, SQUARED
 from plainlearn.core.kernels import kernel
+from plainlearn.core.row_access import SparseRows, kernel_rows
 from plainlearn.neighbors.found import Found, offer
 
+_SPARSE_METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine", "precomputed")
 _BLOCK_PAIRS = 1 << 20  # distances that one thread holds at once
+
+
+@runtime_checkable
+class MetricObject(Protocol):
+    """Like scikit-learn's ``DistanceMetric``."""
+
+    def pairwise(self, X: Matrix, Y: Matrix) -> Floats: ...
 
 
 class Disguise(NamedTuple):
     """How to search by one metric, and answer in another. By default, they are the same."""
 
     power: float = SQUARED
-    points: Callable[[Floats, bool], Floats] = lambda X, are_queries: X
+    points: Callable[[Matrix, bool], Matrix] = lambda X, are_queries: X
     reported: Callable[[Floats], Floats] = np.asarray  # from searched distances to the user's
     searched: Callable[[Floats], Floats] = np.asarray  # and back
 
 
-def _directions(X: Floats, are_queries: bool) -> Floats:
+def _directions(X: Matrix, are_queries: bool) -> Matrix:
     """Rows scaled to length one.
 
     A row of zeros has no direction, and is at distance 1 from everything. So it is pointed along
     an extra axis: there is one for training rows and one for queries.
     """
-    largest = np.maximum(X.max(axis=1), -X.min(axis=1))
-    directions = np.zeros((len(X), X.shape[1] + 2))
-    np.divide(X, np.where(largest > 0, largest, 1)[:, None], out=directions[:, :-2])
-    directions[:, -1 if are_queries else -2] = largest == 0
-    directions /= np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
+    is_sparse, (n_rows, n_features) = sparse.issparse(X), X.shape
+    extra = np.zeros((n_rows, 2))
+    extra[:, int(are_queries)] = (abs(X).sum(axis=1) == 0) if is_sparse else ~X.any(axis=1)
+    if is_sparse:
+        directions = sparse.hstack([X, sparse.csr_array(extra)], format="csr")
+        _scale_to_one(directions.data, directions.indptr.astype(np.int64))
+        return directions
+    directions = np.ascontiguousarray(np.hstack([X, extra]))
+    _scale_to_one(directions.ravel(), (n_features + 2) * np.arange(n_rows + 1))
     return read_only(directions)
 
 
+@kernel(borrows=True)
+def _scale_to_one(values: Floats, starts: Ints) -> None:
+    """Squares are added in order, so that leaving out the zeros changes no bit."""
+    for i in range(len(starts) - 1):
+        row, largest, square = values[starts[i] : starts[i + 1]], 0.0, 0.0
+        for f in range(len(row)):
+            largest = max(largest, abs(row[f]))
+        for f in range(len(row)):
+            row[f] /= largest
+        for f in range(len(row)):
+            square += row[f] * row[f]
+        for f in range(len(row)):
+            row[f] /= np.sqrt(square)
+
+
 def _places(X: Floats, are_queries: bool) -> Floats:
-    if X.shape[1] != 2:
-        raise ValueError("The haversine metric needs 2 columns: latitude and longitude in radians.")
     cos, sin = np.cos(X.T), np.sin(X.T)
     return kernel_ready(np.column_stack([cos[0] * cos[1], cos[0] * sin[1], sin[0]]))
 
@@ -76,25 +103,47 @@ _FAST_METRICS = {
 
 def fast_disguise(metric: Any, options: dict[str, Any]) -> Disguise | None:
     """How the fast searches can serve this metric, if they can."""
+    if not isinstance(metric, str):
+        return None
     if metric == "minkowski" and set(options) == {"p"}:
         return Disguise(float(options["p"]))
     return None if options else _FAST_METRICS.get(metric)
 
 
+def takes_sparse(metric: Any, options: dict[str, Any]) -> bool:
+    """Whether sparse rows can stay sparse. Functions and objects get the rows as they came."""
+    return not isinstance(metric, str) or (metric in _SPARSE_METRICS and not options)
+
+
 class AnyMetric:
-    """Searches all the points under any metric that ``pairwise_distances`` knows."""
+    """Searches all the points under any metric that scikit-learn knows."""
 
-    def __init__(self, points: Floats, metric: Any, options: dict[str, Any]) -> None:
+    def __init__(self, points: Matrix, metric: Any, options: dict[str, Any]) -> None:
         self.points, self.metric, self.options = points, metric, options
-        self.block_queries = max(1, _BLOCK_PAIRS // len(points))
+        self.block_queries = max(1, _BLOCK_PAIRS // points.shape[0])
 
-    def search(self, queries: Floats, found: Found) -> None:
+    def search(self, queries: Matrix, found: Found) -> None:
+        distances = queries if self.metric == "precomputed" else self._measure(queries)
+        if not sparse.issparse(distances):
+            return _offer_all(kernel_ready(distances), found)
+        fewest, k = np.diff(distances.indptr).min(), found.rows.shape[1]
+        if fewest < k and not found.within_radius:
+            raise ValueError(
+                f"{k} neighbors per samples are required, but some samples have only {fewest}. "
+                "Ask for fewer, or store more distances in each row of the graph."
+            )
+        return _offer_stored(kernel_rows(distances), found)
+
+    def _measure(self, queries: Matrix) -> Floats:
         from sklearn.metrics import pairwise_distances  # slow to import, and seldom needed
 
-        distances = pairwise_distances(queries, self.points, self.metric, **self.options)
-        if np.isnan(distances).any():
+        if isinstance(self.metric, MetricObject):
+            distances = self.metric.pairwise(queries, self.points)
+        else:
+            distances = pairwise_distances(queries, self.points, self.metric, **self.options)
+        if np.isnan(distances).any() and self.metric != "nan_euclidean":
             raise ValueError(f"The metric {self.metric!r} is not defined for some of these rows.")
-        _offer_all(kernel_ready(distances), found)
+        return np.fmin(distances, np.inf)  # rows with no known column in common come last
 
 
 @kernel(borrows=True)
@@ -102,3 +151,11 @@ def _offer_all(distances: Floats, found: Found) -> None:
     for q in range(distances.shape[0]):
         for row in range(distances.shape[1]):
             offer(found, q, distances[q, row], row)
+
+
+@kernel(borrows=True)
+def _offer_stored(graph: SparseRows, found: Found) -> None:
+    """In a graph of distances, only the stored entries are neighbours, stored zeros among them."""
+    for q in range(len(found.rows)):
+        for at in range(graph.starts[q], graph.starts[q + 1]):
+            offer(found, q, graph.values[at], np.int64(graph.columns[at]))

@@ -23,10 +23,12 @@ class NearestNeighbors(NeighborsModel):
         How to search; the answer is the same. Either tree means a k-d tree.
     leaf_size : int, default=30
         Accepted as a hint. Leaves are sized to the CPU's vectors.
-    metric : str or callable, default="minkowski"
+    metric : str, callable or DistanceMetric, default="minkowski"
         "minkowski", "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine" and
-        "haversine" are fast. SciPy's other metrics, "precomputed" and functions of two rows are
-        measured pair by pair.
+        "haversine" are fast. SciPy's other metrics, "nan_euclidean" and functions of two rows
+        are measured pair by pair. With "precomputed", X holds the distances; if it is sparse,
+        only its stored entries are neighbours. Other sparse X stays sparse for Euclidean,
+        Manhattan and cosine distance, and for functions.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 Euclidean.
     metric_params : dict, optional
@@ -114,17 +116,18 @@ class NearestNeighbors(NeighborsModel):
     def _within(self, X: Data, radius: Data, nearest_first: bool) -> tuple[Floats, Ints, Ints]:
         """All the queries' distances and rows end to end, and where each query's begin."""
         queries = self._queries(X)
+        n_queries = queries.shape[0]
         radii = np.asarray(self.radius if radius is None else radius, np.float64)
-        if radii.shape not in ((), (len(queries),)) or not np.all(radii >= 0):
+        if radii.shape not in ((), (n_queries,)) or not np.all(radii >= 0):
             raise ValueError("radius must be zero or more: one number, or one for each query.")
-        graph = self._index.within(queries, np.broadcast_to(radii, len(queries)), self.n_jobs)
+        graph = self._index.within(queries, np.broadcast_to(radii, n_queries), self.n_jobs)
         distances, rows, starts = graph.data, graph.indices.astype(np.int64), graph.indptr
         if X is None or nearest_first:
-            query = np.repeat(np.arange(len(queries)), np.diff(starts))
+            query = np.repeat(np.arange(n_queries), np.diff(starts))
             kept = np.lexsort((distances, query)) if nearest_first else np.arange(len(rows))
             kept = kept[rows[kept] != query] if X is None else kept
             distances, rows = distances[kept], rows[kept]
-            starts = np.searchsorted(query[kept], np.arange(len(queries) + 1))
+            starts = np.searchsorted(query[kept], np.arange(n_queries + 1))
         return distances, rows, starts
 
 
