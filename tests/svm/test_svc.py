@@ -17,7 +17,8 @@ from support import T, assert_survives_saving
 from plainlearn import SVC, threads
 from plainlearn.svm.interior import InteriorPoint
 from plainlearn.svm.machine import Machine
-from plainlearn.svm.similarity import Kernel, kernel_matrix
+from plainlearn.svm.points import Kernel, Points
+from plainlearn.svm.similarity import kernel_matrix
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -26,6 +27,14 @@ def blobs(n_rows=200, n_classes=2, n_features=6):
     return datasets.make_classification(
         n_rows, n_features, n_informative=4, n_redundant=0, n_classes=n_classes, random_state=0
     )
+
+
+def texts(n_rows=200, n_classes=2, n_words=400):
+    """Rows of a few common words and many rare ones."""
+    random, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    words = (random.zipf(1.3, (n_rows, 20)) + y[:, None]) % n_words
+    places = np.arange(n_rows).repeat(20).astype("i4"), words.ravel().astype("i4")
+    return sparse.csr_array((random.random(words.size) / 3, places), (n_rows, n_words)), y
 
 
 def excused(model):
@@ -43,11 +52,12 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize("name", ["linear", "poly", "rbf", "sigmoid"])
-@pytest.mark.parametrize("n_rows", [1, 3, 37])
-def test_kernel_values(name, n_rows):
-    X = 3 * blobs()[0][:n_rows]
-    kernel = Kernel(name, 0.2, 0.5, 3)
-    ours = kernel_matrix(kernel, kernel.points(X, 0.0), np.arange(n_rows))[:, :n_rows]
+@pytest.mark.parametrize("n_rows", [1, 3, 37, 150])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_kernel_values(name, n_rows, is_sparse):
+    X = texts()[0][:n_rows].toarray() if is_sparse else 3 * blobs()[0][:n_rows]
+    points = Points(Kernel(name, 0.2, 0.5, 3), X, None, is_sparse)
+    ours = kernel_matrix(points, np.arange(n_rows))[:, :n_rows]
     expected = pairwise_kernels(X, metric=name, filter_params=True, gamma=0.2, coef0=0.5, degree=3)
     np.testing.assert_allclose(ours, expected, rtol=1e-13, atol=1e-13)
 
@@ -183,6 +193,40 @@ def test_same_bits_on_any_threads_and_from_any_container(n_classes):
         sparse.csr_array(X),
     ):
         np.testing.assert_array_equal(SVC().fit(Z, y).decision_function(Z), expected)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(300, 3), (1300, 2)])
+def test_sparse_rows_agree_with_libsvm_and_with_dense_ones(kernel, n_rows, n_classes):
+    X, y = texts(n_rows, n_classes)
+    settings = {"kernel": kernel, "gamma": 0.5, "tol": 1e-7, "decision_function_shape": "ovo"}
+    model = SVC(**settings).fit(X, y)
+    scores = model.decision_function(X)
+    expected = svm.SVC(**settings).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+    np.testing.assert_allclose(model.decision_function(X.toarray()), scores, atol=1e-12)
+    with threads(1):
+        dense = SVC(**settings).fit(X.toarray(), y)
+    np.testing.assert_array_equal(dense.dual_coef_, model.dual_coef_)
+    np.testing.assert_array_equal(dense.support_vectors_, model.support_vectors_.toarray())
+    assert_survives_saving(model, X)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_sparse_rows_stay_sparse_and_ignore_an_offset(kernel):
+    X, y = texts(1300, n_words=1_000_000)  # 10 GB if it were dense
+    column = np.arange(1300)[:, None] % 3 / 4
+    near, far = (sparse.hstack([X, sparse.csr_array(column + t)], "csr") for t in (0, T))
+    scores = [SVC(kernel=kernel, tol=1e-7).fit(Z, y).decision_function(Z) for Z in (near, far)]
+    np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+def test_a_narrow_gaussian_on_sparse_groups_far_apart():
+    X, y = texts()
+    group = sparse.csr_array(np.eye(20)[np.arange(200) // 10])
+    near, far = (sparse.hstack([X, distance * group], "csr") for distance in (50, 1e9))
+    scores = [SVC(gamma=0.5, tol=1e-8).fit(Z, y).decision_function(Z) for Z in (near, far)]
+    np.testing.assert_allclose(*scores, atol=1e-5)
 
 
 def duality_gap(model, X, y):

@@ -8,13 +8,24 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from plainlearn.core import checks
-from plainlearn.core.arrays import Array, Data, Floats, Ints, cached_rows, kernel_ready
+from plainlearn.core.arrays import (
+    Array,
+    Data,
+    Floats,
+    Ints,
+    Matrix,
+    cached_rows,
+    csr_rows,
+    kernel_ready,
+)
 from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.estimator import Estimator
 from plainlearn.core.stored import require
 from plainlearn.core.threads import map_blocks
 from plainlearn.svm import voting
-from plainlearn.svm.similarity import Kernel, Landmarks
+from plainlearn.svm.points import Kernel, Points
+from plainlearn.svm.rare_columns import cheapest_form
+from plainlearn.svm.similarity import Landmarks
 
 
 class SupportVectors(Estimator):
@@ -24,7 +35,7 @@ class SupportVectors(Estimator):
         "classes_": "label[classes]",
         "class_weight_": "float[classes]",
         "support_": "int32[support]",
-        "support_vectors_": "float[support, features] | float[0, 0]",
+        "support_vectors_": "float[support, features] | sparse[support, features] | float[0, 0]",
         "n_support_": "int32[classes]",
         "dual_coef_": "float[_, support]",
         "intercept_": "float[pairs]",
@@ -67,26 +78,39 @@ class SupportVectors(Estimator):
 
     def _score(self, X: Data, finish: Callable[[Floats], Array]) -> Array:
         """``finish`` of every machine's f(x), a tile of rows at a time."""
-        X = self._call_kernel(X) if self._callable else checks.check_features(self, X)
-        if self._kernel.name == "linear":
-            tile_rows, blas_work = cached_rows(max(self.coef_.shape)), len(X) * self.coef_.size
-        else:
-            tile_rows, blas_work = self._support_as_landmarks()[1].tile_rows, 0
-        with one_blas_thread(blas_work):
-            tiles = map_blocks(lambda rows: finish(self._score_tile(X[rows])), len(X), tile_rows)
-        return np.concatenate(tiles)
+        keep_sparse = self._kernel.name != "precomputed"
+        X = (
+            self._call_kernel(X)
+            if self._callable
+            else checks.check_features(self, X, keep_sparse=keep_sparse)
+        )
+        sums_of, tile_rows = self._summer(X)
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def _score_tile(self, X: Floats) -> Floats:
+        @np.errstate(over="ignore", invalid="ignore")
+        def score(rows: slice) -> Array:
+            if not np.isfinite(sums := sums_of(rows)).all():
+                raise ValueError("X has values too large for this kernel: the scores overflow.")
+            return finish(sums + self.intercept_)
+
+        with one_blas_thread(X.size * len(self.intercept_) * (self._kernel.name == "linear")):
+            return np.concatenate(map_blocks(score, X.shape[0], tile_rows))
+
+    def _summer(self, X: Matrix) -> tuple[Callable[[slice], Floats], int]:
+        """A function that gives every machine's Σ β K on some rows, and how many it should take."""
         if self._kernel.name == "linear":  # the support vectors add up to one
-            sums = X @ self.coef_.T
-        else:
-            origin, landmarks = self._support_as_landmarks()
-            tile = landmarks.compare(landmarks.kernel.points(X, origin), np.arange(len(X)))
-            sums = voting.pair_sums(tile, self.dual_coef_, self.n_support_)
-        if not np.isfinite(sums).all():
-            raise ValueError("X has values too large for this kernel: the scores overflow.")
-        return sums + self.intercept_
+            w, tile_rows = self.coef_.T, cached_rows(max(len(self.coef_), X.size // X.shape[0]))
+            if sparse.issparse(X):
+                w = np.ascontiguousarray(w)  # or SciPy would copy it for every tile
+                return lambda rows: csr_rows(X, rows) @ w, 4 * tile_rows
+            return lambda rows: X[rows] @ w, tile_rows
+        origin, is_sparse, landmarks = self._support_as_landmarks()
+        points = Points(self._kernel, X, origin, is_sparse)
+
+        def sums(rows: slice) -> Floats:
+            tile = landmarks.compare(points, np.arange(rows.start, rows.stop))
+            return voting.pair_sums(tile, self.dual_coef_, self.n_support_)
+
+        return sums, landmarks.tile_rows
 
     def _chosen_kernel(self) -> Kernel:
         name = "precomputed" if callable(self.kernel) else self.kernel
@@ -101,14 +125,15 @@ class SupportVectors(Estimator):
             raise ValueError(f"The kernel must return finite numbers, in the shape {expected}.")
         return matrix
 
-    def _support_as_landmarks(self) -> tuple[Any, Landmarks]:
+    def _support_as_landmarks(self) -> tuple[Any, bool, Landmarks]:
         """The support vectors, packed on first use."""
         kernel = self._kernel
         if kernel not in self._packed:
-            origin = kernel.origin(self.support_vectors_)
-            rows = self.support_ if kernel.name == "precomputed" else None
-            points = kernel.points(self.support_vectors_, origin)
-            self._packed[kernel] = origin, Landmarks(kernel, points, rows)
+            X = cheapest_form(self.support_vectors_)
+            rows = self.support_ if kernel.name == "precomputed" else np.arange(X.shape[0])
+            origin, is_sparse = kernel.origin(X, rows), sparse.issparse(X)
+            landmarks = Landmarks(Points(kernel, X, origin, is_sparse), rows)
+            self._packed[kernel] = origin, is_sparse, landmarks
         return self._packed[kernel]
 
     def _from_stored(self, fields: dict[str, Any]) -> None:

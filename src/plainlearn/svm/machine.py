@@ -20,7 +20,8 @@ import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints
 from plainlearn.svm.interior import InteriorPoint, square_root
-from plainlearn.svm.similarity import Kernel, kernel_matrix, weighted_sums
+from plainlearn.svm.points import Points
+from plainlearn.svm.similarity import kernel_matrix, weighted_sums
 from plainlearn.svm.smo import Dual, review, take_steps
 
 _WHOLE_ROWS = 1200  # a problem this small is its own first working set
@@ -38,8 +39,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 class Problem(NamedTuple):
     """What all the machines of one fit share."""
 
-    kernel: Kernel
-    points: Floats
+    points: Points
     costs: Floats  # C times the row's weight
     tol: float
     cache_values: float
@@ -80,15 +80,15 @@ class Machine:
         """One round of SMO, short enough for Ctrl-C to be heard."""
         beta = self.dual.beta
         before = beta.copy()
-        if self.steps == 0 and len(beta) <= min(_WHOLE_ROWS, self.problem.max_working_rows):
+        working = self._working_set()
+        if len(working) == len(beta):
             self._optimise(self.rows, self.dual, self.problem.tol)
         else:
-            working = self._working_set()
             part = Dual(*(values[working] for values in self.dual))
             tol = max(self.problem.tol / 2, _LOOSENESS * self._gap)
             self._optimise(self.rows[working], part, tol)
-            beta[working] = part.beta
-            self._move_slopes(beta - before)
+            beta[working], self.dual.slope[working] = part.beta, part.slope
+            self._move_slopes(np.delete(np.arange(len(beta)), working), beta - before)
         self._review()
 
         # Huge kernel values that cancel leave only rounding in the slopes, whatever the gap says.
@@ -117,7 +117,7 @@ class Machine:
             self._weights, self.intercept = newton.weights[:-1], newton.weights[-1]
             self.loss, self.converged, self.done = -newton.objective, True, True
         else:  # Z was only as good as rounding allows, so SMO has the last word
-            self._move_slopes(self.dual.beta)
+            self._move_slopes(np.arange(len(self.rows)), self.dual.beta)
             self._review()
 
     def weights(self) -> Floats:
@@ -125,17 +125,21 @@ class Machine:
         if self._weights is not None:
             return self._weights
         support = np.flatnonzero(self.dual.beta)
-        return self.dual.beta[support] @ self.problem.points[self.rows[support]]
+        return self.problem.points.combine(self.rows[support], self.dual.beta[support])
 
     def _working_set(self) -> Ints:
         beta, slope, lower, upper = self.dual
         limit = self.problem.max_working_rows
+        if self.steps == 0 and len(beta) <= min(_WHOLE_ROWS, limit):
+            return np.arange(len(beta))
         may_rise, may_fall = beta < upper, beta > lower
         wish = slope - self.intercept  # positive for a row that would gain by rising
         on_margin = np.flatnonzero(may_rise & may_fall)
         chosen = np.zeros(len(beta), bool)
         chosen[on_margin[_largest(np.abs(wish[on_margin]), 3 * limit // 4)]] = True
         n_kept = int(np.count_nonzero(chosen))
+        if len(beta) <= min(limit, 8 * n_kept) and self.problem.points.is_sparse:
+            return np.arange(len(beta))
         room = min(max(_NEWCOMERS, 2 * n_kept // 5), (limit - n_kept) // 2)
 
         for may_move, eagerness in (may_rise, wish), (may_fall, -wish):
@@ -152,7 +156,7 @@ class Machine:
         return np.flatnonzero(chosen)
 
     def _optimise(self, rows: Ints, dual: Dual, tol: float) -> None:
-        matrix = kernel_matrix(self.problem.kernel, self.problem.points, rows)
+        matrix = kernel_matrix(self.problem.points, rows)
         largest = np.abs(matrix.diagonal()).max()
         if not largest < _LARGEST_KERNEL:
             raise ValueError("The kernel's values are too large to work with. Scale X down.")
@@ -160,11 +164,10 @@ class Machine:
         budget = min(5000 + 10 * len(rows), self._max_steps - self.steps)
         self.steps += take_steps(matrix, dual, tol, budget)
 
-    def _move_slopes(self, change: Floats) -> None:
-        if change.any():
-            kernel, points, moved = self.problem.kernel, self.problem.points, change != 0
-            pull = weighted_sums(kernel, points, self.rows, self.rows[moved], change[moved])
-            self.dual.slope[:] -= pull
+    def _move_slopes(self, of: Ints, change: Floats) -> None:
+        if len(moved := np.flatnonzero(change)):
+            points, rows = self.problem.points, self.rows
+            self.dual.slope[of] -= weighted_sums(points, rows[of], rows[moved], change[moved])
 
     def _review(self) -> None:
         objective, self._gap, self.intercept = review(self.dual, self.signs)
@@ -175,30 +178,30 @@ class Machine:
     def _patience(self) -> float:
         """How many SMO steps take a good part of the time that Newton's method would."""
         n_rows = len(self.rows)
-        width = self.problem.points.shape[1] if self._has_few_weights else n_rows
+        width = self.problem.points.X.shape[1] if self._has_few_weights else n_rows
         # A Newton step costs rows x width², and an SMO step as many rows as are being worked on.
         return min(10_000 + n_rows * (1 + width**2 / (3 * min(n_rows, 2000))), _MAX_STEPS / 2)
 
     def _features(self) -> Floats | None:
         """Z with K = ZZᵀ, if it has few enough columns for Newton's method."""
-        kernel, points, n_rows = self.problem.kernel, self.problem.points, len(self.rows)
+        points, n_rows = self.problem.points, len(self.rows)
         if self._has_few_weights:
-            return points[self.rows]
+            return points.take(self.rows)
         if n_rows > min(_MAX_NEWTON_SIZE, self.problem.max_working_rows):
             return None
-        return square_root(kernel_matrix(kernel, points, self.rows)[:, :n_rows])
+        return square_root(kernel_matrix(points, self.rows)[:, :n_rows])
 
     @property
     def _has_few_weights(self) -> bool:
-        is_linear = self.problem.kernel.name == "linear"
-        return is_linear and self.problem.points.shape[1] <= _MAX_NEWTON_SIZE
+        points = self.problem.points
+        return points.kernel.name == "linear" and points.X.shape[1] <= _MAX_NEWTON_SIZE
 
 
 def side_by_side(machines: list[Machine]) -> int:
     """How many machines may have a thread each. A machine that runs alone has all threads."""
     problem, n_rows = machines[0].problem, max(len(machine.rows) for machine in machines)
     working_rows = min(n_rows, problem.max_working_rows)
-    work = n_rows * working_rows * (problem.points.shape[1] + 20)
+    work = n_rows * working_rows * (problem.points.values_per_row + 20)
     if work > _SHORT_ROUND or work < _TINY_ROUND:
         return 1  # Ctrl-C would wait too long; or threads would only queue for the interpreter
     return max(1, int(problem.cache_values / working_rows**2))

@@ -9,52 +9,35 @@ in tiles that stay in the cache, so the whole kernel matrix never exists.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from plainlearn.core.arrays import CACHED_CELLS, Floats, Ints, cached_rows, read_only
-from plainlearn.core.distances import SQUARED, TILE, pack, panel_distances, product_tile
+from plainlearn.core.distances import (
+    SQUARED,
+    TILE,
+    empty_panels,
+    fill_panels,
+    panel_distances,
+    product_tile,
+)
 from plainlearn.core.kernels import kernel
+from plainlearn.core.row_access import squared_norms
 from plainlearn.core.simd import Vector, if_less, lanes, load, multiply_add, splat, store
 from plainlearn.core.threads import map_blocks
+from plainlearn.svm.points import Points
+from plainlearn.svm.rare_columns import index_of, rare_products
 
 _PRODUCTS, _RBF_BY_PRODUCTS, _RBF_BY_DIFFERENCES = range(3)
 _SAFE_SQUARED_LENGTH = 1e4  # ‖x‖² + ‖z‖² − 2 x·z is then off by about 1e-12 at most
+_LANES = lanes(np.float64)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(8, -1, -1))
 
 
 def padded(count: int) -> int:
     """The count, rounded up to whole vectors."""
-    return -(-count // lanes(np.float64)) * lanes(np.float64)
-
-
-class Kernel(NamedTuple):
-    """A kernel's name and parameters. With "precomputed", a row holds its own kernel values."""
-
-    name: str
-    gamma: float
-    coef0: float
-    degree: int
-
-    def origin(self, X: Floats) -> Floats | float:
-        """A typical row to measure from, if a shift leaves the machine's decisions unchanged.
-
-        Products of rows that lie far from zero, such as dates, would lose all their digits.
-        """
-        if self.name not in ("rbf", "linear") or len(X) == 0:
-            return 0.0
-        sample = np.sort(X[:: len(X) // 64 + 1], axis=0)
-        return sample[len(sample) // 2]  # a median, which no outlier can drag away
-
-    def points(self, X: Floats, origin: Floats | float) -> Floats:
-        """The rows, shifted and scaled so that the formula needs no γ."""
-        if self.name == "precomputed":
-            return X
-        points = X - origin
-        if self.name != "linear":
-            points *= self.gamma**0.5
-        return read_only(points)
+    return -(-count // _LANES) * _LANES
 
 
 class _Packed(NamedTuple):
@@ -63,64 +46,106 @@ class _Packed(NamedTuple):
     formula: int
     coef0: float
     degree: int
+    is_sparse: bool  # if so, the panels hold only the common columns (see ``rare_columns.py``)
 
 
 class Landmarks:
-    """Some of the points, ready to be compared with others. ``rows=None`` takes them all."""
+    """Some of the points, ready to be compared with others."""
 
-    def __init__(self, kernel: Kernel, points: Floats, rows: Ints | None = None) -> None:
-        self.kernel = kernel
-        self.count = len(points if rows is None else rows)
+    def __init__(self, points: Points, rows: Ints) -> None:
+        self.kernel, self.width = points.kernel, padded(len(rows))
         # A tile must be tall enough to repay fetching the landmarks, yet stay in the cache.
-        tallest = min(2 * CACHED_CELLS // max(self.count, 1), cached_rows(points.shape[1]))
-        self.tile_rows = max(32, tallest // TILE * TILE)
-        if kernel.name == "precomputed":
+        tallest = min(2 * CACHED_CELLS // max(len(rows), 1), cached_rows(points.values_per_row))
+        self.tile_rows = max(32, tallest // _LANES * _LANES)
+        if self.kernel.name == "precomputed":
             self._columns = np.array(rows, np.intp)
             return
-        chosen = points if rows is None else points[rows]
-        lengths = np.zeros(padded(self.count))
-        np.einsum("nf,nf->n", chosen, chosen, out=lengths[: self.count])
-        formula = _PRODUCTS
-        if kernel.name == "rbf":
+        n_dense = points.X.shape[1]
+        if points.is_sparse:
+            self._sparse = points.X[rows]
+            self._index = index_of(self._sparse, points.scale)
+            n_dense = self._index.n_common
+        panels, lengths = empty_panels(len(rows), n_dense, np.float64), np.zeros(self.width)
+        self._rare_lengths = np.zeros(len(rows))
+
+        def pack(part: slice) -> None:
+            dense, self._rare_lengths[part] = self._read(points, rows[part], 0, np.empty((0, 0)))
+            lengths[part] = self._rare_lengths[part] + squared_norms(dense)
+            fill_panels(
+                read_only(dense), panels[part.start // _LANES : padded(part.stop) // _LANES]
+            )
+
+        map_blocks(pack, len(rows), padded(2 * cached_rows(n_dense)))
+        name, formula = self.kernel.name, _PRODUCTS
+        if name == "rbf":
             cancels = lengths.max(initial=0) > _SAFE_SQUARED_LENGTH
             formula = _RBF_BY_DIFFERENCES if cancels else _RBF_BY_PRODUCTS
-        coef0 = 0.0 if kernel.name == "linear" else float(kernel.coef0)
-        degree = int(kernel.degree) if kernel.name == "poly" else 1
-        self._packed = _Packed(pack(chosen), lengths, formula, coef0, degree)
+        coef0 = 0.0 if name == "linear" else float(self.kernel.coef0)
+        degree = int(self.kernel.degree) if name == "poly" else 1
+        self._packed = _Packed(panels, lengths, formula, coef0, degree, points.is_sparse)
 
-    def compare(self, points: Floats, rows: Ints, out: Floats | None = None) -> Floats:
-        """The kernel of these rows with each landmark, then filler up to a ``padded`` width."""
-        if out is None:
-            out = np.empty((len(rows), padded(self.count)))
+    def compare(
+        self, points: Points, rows: Ints, out: Floats | None = None, stop: int = 0
+    ) -> Floats:
+        """The kernel of these rows with each landmark, then filler up to a ``padded`` width.
+
+        A ``stop`` leaves out the landmarks from there on.
+        """
+        out = np.empty((len(rows), self.width)) if out is None else out
+        stop = padded(stop) or self.width
         if self.kernel.name == "precomputed":
-            _look_up(points, rows, self._columns, out)
-        else:
-            _fill_tile(points.take(rows, axis=0), self._packed, out)
+            _look_up(points.X, rows, self._columns, out)
+            return out
+        dense, lengths = self._read(points, rows, stop, out)
+        if points.is_sparse and self._packed.formula == _RBF_BY_DIFFERENCES:
+            self._rare_distances(
+                points, rows, lengths, out[:, : min(stop, len(self._rare_lengths))]
+            )
+        _fill_tile(dense, lengths, self._packed, stop, out)
         if self.kernel.name == "sigmoid":
-            np.tanh(out, out=out)
+            np.tanh(out[:, :stop], out=out[:, :stop])
         return out
 
+    def _read(self, points: Points, rows: Ints, stop: int, out: Floats) -> tuple[Floats, Floats]:
+        """The rows' dense columns, and their squared lengths over any others."""
+        if points.is_sparse:
+            return rare_products(self._index, points.stored, rows, stop, out)
+        return points.take(rows), np.zeros(len(rows))
 
-def kernel_matrix(kernel: Kernel, points: Floats, rows: Ints) -> Floats:
+    @np.errstate(over="ignore", invalid="ignore")
+    def _rare_distances(self, points: Points, rows: Ints, lengths: Floats, out: Floats) -> None:
+        """Turn products into squared distances. Long rows that lie close are measured again."""
+        both = lengths[:, None] + self._rare_lengths[: out.shape[1]]
+        out[:] = both - 2 * out
+        row, landmark = np.nonzero((both > _SAFE_SQUARED_LENGTH) & ~(out > 64 + 1e-12 * both))
+        gaps = (points.X[rows[row]] - self._sparse[landmark]) * points.scale
+        gaps.data[self._index.places[gaps.indices] >= 0] = 0
+        out[row, landmark] = squared_norms(gaps)
+
+
+def kernel_matrix(points: Points, rows: Ints) -> Floats:
     """The kernel between every two of these rows, with its width ``padded``."""
-    landmarks, matrix = Landmarks(kernel, points, rows), np.empty((len(rows), padded(len(rows))))
+    landmarks, matrix = Landmarks(points, rows), np.empty((len(rows), padded(len(rows))))
+    # The matrix is symmetric, but copying a value beats computing it only for long rows.
+    mirrors = points.X.shape[1] > 40 and points.kernel.name != "precomputed"
+    matrix[:, len(rows) :] = 0
 
     def fill(part: slice) -> None:
-        landmarks.compare(points, rows[part], matrix[part])
+        landmarks.compare(points, rows[part], matrix[part], part.stop if mirrors else 0)
+        if mirrors:
+            matrix[: part.start, part] = matrix[part, : part.start].T
 
-    map_blocks(fill, len(rows), landmarks.tile_rows)
+    map_blocks(fill, len(rows), min(landmarks.tile_rows, 128) if mirrors else landmarks.tile_rows)
     return matrix
 
 
-def weighted_sums(kernel: Kernel, points: Floats, rows: Ints, of: Ints, weights: Floats) -> Floats:
+def weighted_sums(points: Points, rows: Ints, of: Ints, weights: Floats) -> Floats:
     """For each of ``rows``, Σ weight · kernel over the rows ``of``."""
-    if kernel.name in ("linear", "precomputed"):  # the weighted rows can be added up first
-        block = cached_rows(points.shape[1])
-        total: Any = sum(map_blocks(lambda part: weights[part] @ points[of[part]], len(of), block))
-        if kernel.name == "precomputed":
-            return total[rows]
-        return np.concatenate(map_blocks(lambda part: points[rows[part]] @ total, len(rows), block))
-    landmarks = Landmarks(kernel, points, of)
+    if points.kernel.name == "linear":  # the weighted rows can be added up first
+        return points.products(rows, points.combine(of, weights))
+    if points.kernel.name == "precomputed":
+        return points.combine(of, weights)[rows]
+    landmarks = Landmarks(points, of)
 
     def add_up(part: slice) -> Floats:
         return landmarks.compare(points, rows[part])[:, : len(of)] @ weights
@@ -135,33 +160,39 @@ def _look_up(matrix: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
             out[i, j] = matrix[rows[i], columns[j]] if j < len(columns) else 0.0
 
 
-@kernel
-def _fill_tile(points: Floats, landmarks: _Packed, out: Floats) -> None:
-    """Turn each vector of products or distances into kernel values while it is in registers."""
-    panels, width = landmarks.panels, landmarks.panels.shape[2]
-    own_lengths = np.zeros(len(points))
+@kernel(borrows=True)
+def _fill_tile(points: Floats, lengths: Floats, landmarks: _Packed, stop: int, out: Floats) -> None:
+    """Turn each vector of products or distances into kernel values while it is in registers.
+
+    For sparse points, ``out`` and ``lengths`` start with the share of the rare columns.
+    """
+    panels, width, zero = landmarks.panels, landmarks.panels.shape[2], splat(out, 0.0)
     for f in range(points.shape[1]):
         for q in range(len(points)):
-            own_lengths[q] += points[q, f] * points[q, f]
-    for p in range(len(panels)):
+            lengths[q] += points[q, f] * points[q, f]
+    for p in range(stop // width):
         if landmarks.formula == _RBF_BY_DIFFERENCES:
             for q in range(len(points)):
-                squared = panel_distances(points, q, panels, p, SQUARED)
+                rare = load(out, (q, p * width)) if landmarks.is_sparse else zero
+                squared = rare + panel_distances(points, q, panels, p, SQUARED)
                 store(out, (q, p * width), _decay(out, squared))
             continue
-        lengths = load(landmarks.squared_lengths, (p * width,))
+        their_lengths = load(landmarks.squared_lengths, (p * width,))
         for q in range(0, len(points), TILE):
-            products = product_tile(points, q, panels, p, splat(out, 0.0))
+            products = product_tile(points, q, panels, p, zero)
             for i in range(TILE):
-                row = min(q + i, len(points) - 1)
+                if q + i >= len(points):
+                    break
+                at = q + i, p * width
+                product = products[i] + load(out, at) if landmarks.is_sparse else products[i]
                 if landmarks.formula == _RBF_BY_PRODUCTS:
-                    both = lengths + splat(out, own_lengths[row])
-                    values = _decay(out, multiply_add(splat(out, -2.0), products[i], both))
+                    both = their_lengths + splat(out, lengths[q + i])
+                    values = _decay(out, multiply_add(splat(out, -2.0), product, both))
                 else:
-                    values, base = splat(out, 1.0), products[i] + splat(out, landmarks.coef0)
+                    values, base = splat(out, 1.0), product + splat(out, landmarks.coef0)
                     for _ in range(landmarks.degree):
                         values = values * base
-                store(out, (row, p * width), values)
+                store(out, at, values)
 
 
 @kernel(inline=True)

@@ -25,7 +25,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from plainlearn.core import checks
-from plainlearn.core.arrays import Data, Floats, Ints
+from plainlearn.core.arrays import Data, Floats, Ints, Matrix
 from plainlearn.core.estimator import (
     CLASS_WEIGHT,
     INFINITY,
@@ -43,6 +43,8 @@ from plainlearn.core.threads import map_items
 from plainlearn.svm import voting
 from plainlearn.svm.decisions import LocalCache, SupportVectors
 from plainlearn.svm.machine import Machine, Problem, side_by_side
+from plainlearn.svm.points import Points
+from plainlearn.svm.rare_columns import cheapest_form
 
 _MEGABYTE = 2**17  # in float64 values
 
@@ -51,7 +53,7 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
     """A support vector classifier with a kernel.
 
     Training time grows with rows × support vectors; beyond a few hundred thousand rows, use
-    ``LinearSVC``. Sparse input is made dense.
+    ``LinearSVC``.
 
     Parameters
     ----------
@@ -92,7 +94,7 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
     support_ : ndarray of shape (n_support,)
         Which training rows are support vectors, class by class.
     support_vectors_ : ndarray of shape (n_support, n_features)
-        Empty for a precomputed or callable kernel.
+        A CSR array if X was sparse. Empty for a precomputed or callable kernel.
     n_support_ : ndarray of shape (n_classes,)
     dual_coef_ : ndarray of shape (n_classes - 1, n_support)
         Each support vector's β against each of the other classes.
@@ -171,17 +173,12 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train one machine for each pair of classes, and keep their support vectors."""
         given, X = X, self._check_training_rows(X)
-        self.classes_, codes = checks.check_labels(self, y, len(X))
-        weight = checks.check_weights(sample_weight, len(X))
+        self.classes_, codes = checks.check_labels(self, y, X.shape[0])
+        weight = checks.check_weights(sample_weight, X.shape[0])
         members, costs = self._weigh(codes, weight)
 
-        self.gamma_ = self._choose_gamma(X, weight)
-        self._kernel = kernel = self._chosen_kernel()
-        origin = kernel.origin(X if sample_weight is None else X[costs > 0])
-        points = kernel.points(X, origin)
-        problem = Problem(
-            kernel, points, costs, self.tol, self.cache_size * _MEGABYTE, self.max_iter
-        )
+        points, origin = self._place(X, weight, np.flatnonzero(costs))
+        problem = Problem(points, costs, self.tol, self.cache_size * _MEGABYTE, self.max_iter)
         machines = [Machine(problem, *pair) for pair in combinations(members, 2)]
 
         with self._training(given, y, None) as training:
@@ -189,7 +186,7 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
             self.__dict__.update(self._model_of(machines, X, codes, origin))
         return self
 
-    def _check_training_rows(self, X: Data) -> Floats:
+    def _check_training_rows(self, X: Data) -> Matrix:
         """X as numbers; for a callable kernel, its kernel matrix."""
         for stale in "coef_", "_callable", "n_features_in_", "feature_names_in_":
             self.__dict__.pop(stale, None)
@@ -202,7 +199,7 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
             return matrix
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
-        X = checks.check_features(self, X, fitting=True)
+        X = checks.check_features(self, X, fitting=True, keep_sparse=True)
         self.shape_fit_ = X.shape
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"Precomputed matrix must be a square matrix; its shape is {X.shape}.")
@@ -218,7 +215,16 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
             raise ValueError("SVC needs two classes or more with some weight, but got 1 class.")
         return members, np.multiply(weight, self.C, out=weight, where=weight > 0)
 
-    def _choose_gamma(self, X: Floats, weight: Floats) -> float:
+    def _place(self, X: Matrix, weight: Floats, counted: Ints) -> tuple[Points, Floats | None]:
+        """The rows in the kernel's space, and where they are measured from."""
+        if isinstance(self.kernel, str) and self.kernel != "precomputed":
+            X = cheapest_form(X)
+        self.gamma_ = self._choose_gamma(X, weight)
+        self._kernel = self._chosen_kernel()
+        origin = self._kernel.origin(X, counted)
+        return Points(self._kernel, X, origin, sparse.issparse(X)), origin
+
+    def _choose_gamma(self, X: Matrix, weight: Floats) -> float:
         if self.kernel not in ("rbf", "poly", "sigmoid"):
             return 0.0
         if self.gamma != "scale":
@@ -248,7 +254,7 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
                 stacklevel=4,
             )
 
-    def _model_of(self, machines: list[Machine], X: Floats, codes: Ints, origin: Any) -> dict:
+    def _model_of(self, machines: list[Machine], X: Matrix, codes: Ints, origin: Any) -> dict:
         """The fitted attributes, in scikit-learn's layout."""
         n_classes, kernel = len(self.classes_), self._kernel
         sign = -1 if n_classes == 2 else 1  # a lone machine is positive for the second class
@@ -264,8 +270,10 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
             "_packed": LocalCache(),
         }
         if kernel.name == "linear":
-            fitted["coef_"] = sign * np.array([machine.weights() for machine in machines])
-            fitted["intercept_"] -= fitted["coef_"] @ origin
+            coef = fitted["coef_"] = np.empty((len(machines), X.shape[1]))
+            for pair, machine in enumerate(machines):
+                coef[pair] = sign * machine.weights()
+            fitted["intercept_"] -= 0 if origin is None else coef @ origin
         return fitted
 
     def __sklearn_tags__(self) -> Any:
