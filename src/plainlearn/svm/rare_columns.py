@@ -15,7 +15,7 @@ from plainlearn.core.arrays import Floats, Ints, Matrix, kernel_ready
 from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import kernel_rows
 
-_COMMON = 0.15  # the share of the landmarks that use a common column
+_COMMON = 0.1  # the share of the landmarks that use a common column
 
 
 def cheapest_form(X: Matrix) -> Matrix:

@@ -123,11 +123,14 @@ class Landmarks:
         out[row, landmark] = squared_norms(gaps)
 
 
-def kernel_matrix(points: Points, rows: Ints) -> Floats:
-    """The kernel between every two of these rows, with its width ``padded``."""
-    landmarks, matrix = Landmarks(points, rows), np.empty((len(rows), padded(len(rows))))
-    # The matrix is symmetric, but copying a value beats computing it only for long rows.
-    mirrors = points.X.shape[1] > 40 and points.kernel.name != "precomputed"
+def kernel_matrix(points: Points, rows: Ints, room: Floats | None = None) -> Floats:
+    """The kernel between every two of these rows, with its width ``padded``; in ``room``, if given."""
+    landmarks = Landmarks(points, rows)
+    matrix = np.ndarray((len(rows), landmarks.width), buffer=room)
+    # The matrix is symmetric, but copying a value beats computing it only for many long rows.
+    mirrors = (
+        points.X.shape[1] > max(40, 30_000 / len(rows)) and points.kernel.name != "precomputed"
+    )
     matrix[:, len(rows) :] = 0
 
     def fill(part: slice) -> None:

@@ -178,7 +178,7 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
         members, costs = self._weigh(codes, weight)
 
         points, origin = self._place(X, weight, np.flatnonzero(costs))
-        problem = Problem(points, costs, self.tol, self.cache_size * _MEGABYTE, self.max_iter)
+        problem = Problem(points, costs, self.tol, self.cache_size * _MEGABYTE, self.max_iter, [])
         machines = [Machine(problem, *pair) for pair in combinations(members, 2)]
 
         with self._training(given, y, None) as training:
