@@ -124,7 +124,7 @@ class Landmarks:
 
 
 def kernel_matrix(points: Points, rows: Ints, room: Floats | None = None) -> Floats:
-    """The kernel between every two of these rows, with its width ``padded``; in ``room``, if given."""
+    """The kernel between every two of these rows, ``padded`` in width. It may use ``room``."""
     landmarks = Landmarks(points, rows)
     matrix = np.ndarray((len(rows), landmarks.width), buffer=room)
     # The matrix is symmetric, but copying a value beats computing it only for many long rows.
