@@ -188,7 +188,7 @@ plt.show()
 # ## Why the package is fast
 #
 # **It measures before you spend.** The time that a diagnosis saves is yours.
-# [evaluate/diagnosis.py](../src/plainlearn/evaluate/diagnosis.py) is simply the loop above, with a
+# [diagnosis.py](../src/plainlearn/evaluate/diagnostics/diagnosis.py) is simply the loop above, with a
 # rule for the verdict. If you give no goal, it takes a random forest's error as a sign of what can
 # be reached.
 #

@@ -321,7 +321,7 @@ plt.show()
 # [lesson 23](23_convolution.py) computed one from a matrix of windows, just as `slide` does. Modern
 # detectors are convolutional throughout, so that overlapping windows share their work in every
 # layer. The ceiling analysis is in
-# [evaluate/ceilings.py](../src/plainlearn/evaluate/ceilings.py).
+# [ceilings.py](../src/plainlearn/evaluate/diagnostics/ceilings.py).
 #
 # ## Exercise
 #

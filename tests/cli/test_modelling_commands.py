@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import plainlearn
 from plainlearn.cli.options import READING
-from plainlearn.evaluate import sources
+from plainlearn.evaluate.inputs import sources
 from plainlearn.tables import ReadOptions
 
 FIT = "fit penguins.csv --target species --model logistic --out m.plm"

@@ -12,10 +12,11 @@ from sklearn.pipeline import make_pipeline
 from support import assert_survives_saving
 
 from plainlearn import compare
-from plainlearn.evaluate import comparison, fit_table
-from plainlearn.evaluate.luck import could_be_luck
+from plainlearn.evaluate import fit_table
+from plainlearn.evaluate.contest.luck import could_be_luck
+from plainlearn.evaluate.contest.ranking import Standing, rank
+from plainlearn.evaluate.jobs import comparison
 from plainlearn.evaluate.metrics import Answers, metric_named
-from plainlearn.evaluate.ranking import Standing, rank
 from plainlearn.evaluate.registry import REGISTRY, entry_named
 
 

@@ -12,7 +12,8 @@ import pytest
 
 import plainlearn
 from plainlearn.cli import main
-from plainlearn.evaluate import compare, fit_table, predict_table, scheduler, sources
+from plainlearn.evaluate import compare, fit_table, predict_table, scheduler
+from plainlearn.evaluate.inputs import sources
 
 
 @pytest.fixture(scope="module")

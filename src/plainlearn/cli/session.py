@@ -13,8 +13,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from plainlearn.core.files import check_output
 from plainlearn.core.kernels import on_first_compile
 from plainlearn.evaluate.display import Block, Notes, Result, as_text, messages, plain, printable
+from plainlearn.evaluate.inputs.sources import paths_of
 from plainlearn.evaluate.scheduler import on_cluster
-from plainlearn.evaluate.sources import paths_of
 
 QUIET_SECONDS = 5  # without a terminal, progress is one line this often
 

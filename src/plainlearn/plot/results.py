@@ -9,7 +9,7 @@ from sklearn.metrics import ConfusionMatrixDisplay, PredictionErrorDisplay
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from plainlearn.core.arrays import Data
-from plainlearn.evaluate.assessment import confusion_of
+from plainlearn.evaluate.jobs.assessment import confusion_of
 from plainlearn.evaluate.metrics import metric_named
 from plainlearn.plot import canvas, scatter
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from plainlearn.core.arrays import Floats
 from plainlearn.evaluate import Comparison, Curve, Diagnosis, TableModel, diagnose
-from plainlearn.evaluate.folds import Fold
+from plainlearn.evaluate.contest.folds import Fold
+from plainlearn.evaluate.contest.trials import assemble
 from plainlearn.evaluate.metrics import Answers, Metric, metrics_for
 from plainlearn.evaluate.registry import entry_named
 from plainlearn.evaluate.table_model import shuffling_effects
-from plainlearn.evaluate.trials import assemble
 
 MOST_FOLDS = 5
 FOLDS_WHEN_LARGE = 2

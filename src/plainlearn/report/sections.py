@@ -7,11 +7,11 @@ import numpy as np
 
 from plainlearn import plot
 from plainlearn.evaluate import Comparison, explain
-from plainlearn.evaluate.assessment import confusion_of
+from plainlearn.evaluate.contest.ranking import ranking_grid
+from plainlearn.evaluate.diagnostics.mistakes import rank_errors
 from plainlearn.evaluate.display import Block, Grid, Notes, clipped, counted, listed, number
+from plainlearn.evaluate.jobs.assessment import confusion_of
 from plainlearn.evaluate.metrics import metric_named
-from plainlearn.evaluate.mistakes import rank_errors
-from plainlearn.evaluate.ranking import ranking_grid
 from plainlearn.report import evidence
 from plainlearn.report.pictures import Picture, picture
 

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from plainlearn.core.arrays import Floats
-from plainlearn.evaluate.assessment import labelled_rows
 from plainlearn.evaluate.display import (
     Block,
     Grid,
@@ -19,9 +18,10 @@ from plainlearn.evaluate.display import (
     listed,
     number,
 )
+from plainlearn.evaluate.inputs.sources import Source, open_table
+from plainlearn.evaluate.jobs.assessment import labelled_rows
+from plainlearn.evaluate.jobs.prediction import Watch
 from plainlearn.evaluate.metrics import Answers, metrics_for
-from plainlearn.evaluate.prediction import Watch
-from plainlearn.evaluate.sources import Source, open_table
 from plainlearn.evaluate.table_model import TableModel, as_supervised, reliance, shuffling_effects
 from plainlearn.tables import Table, TableError
 

@@ -13,7 +13,7 @@ import polars as pl
 import plainlearn
 from plainlearn.core.arrays import Floats
 from plainlearn.evaluate.display import DATA, Block, Grid, Notes, Result, counted, number
-from plainlearn.evaluate.sources import (
+from plainlearn.evaluate.inputs.sources import (
     Names,
     Source,
     beside,

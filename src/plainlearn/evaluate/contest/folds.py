@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
 
 from plainlearn.core.arrays import Array, Ints
 from plainlearn.evaluate.display import counted, listed
-from plainlearn.evaluate.problems import Problem, originals
+from plainlearn.evaluate.inputs.problems import Problem, originals
 
 MAX_TEST_ROWS = 20_000  # in one fold: a score is then good to a fraction of a percent
 FEW_GROUPS = 500  # balancing the classes group by group is slow, and matters only with few

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from plainlearn.core.spread import is_on_cluster
+from plainlearn.evaluate.contest.leaks import giveaway_notes
+from plainlearn.evaluate.contest.trials import assemble
 from plainlearn.evaluate.display import (
     DATA,
     Block,
@@ -19,13 +21,11 @@ from plainlearn.evaluate.display import (
     listed,
     messages,
 )
-from plainlearn.evaluate.leaks import giveaway_notes
-from plainlearn.evaluate.problems import Problem, pose_problem
+from plainlearn.evaluate.inputs.problems import Problem, pose_problem
+from plainlearn.evaluate.inputs.sources import Names, Source, open_table, plan_grid
+from plainlearn.evaluate.inputs.streaming import Stream, rereadable
 from plainlearn.evaluate.registry import REGISTRY, Entry, entry_named
-from plainlearn.evaluate.sources import Names, Source, open_table, plan_grid
-from plainlearn.evaluate.streaming import Stream, rereadable
 from plainlearn.evaluate.table_model import TableModel, reliance
-from plainlearn.evaluate.trials import assemble
 from plainlearn.features.encoder import ColumnPlan
 
 ROWS_FOR_IMPORTANCES = 300

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from plainlearn.core.arrays import Array
+from plainlearn.evaluate.contest.trials import Outcome, Trial, overall
 from plainlearn.evaluate.display import Grid
 from plainlearn.evaluate.metrics import Metric, metric_named
-from plainlearn.evaluate.trials import Outcome, Trial, overall
 
 CLEARLY_WORSE = 1.05  # an error this much larger in every single fold is no accident
 

@@ -9,18 +9,18 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
 from plainlearn.core.spread import is_on_cluster, spread
+from plainlearn.evaluate.contest.folds import Fold, make_folds
+from plainlearn.evaluate.contest.leaks import giveaway_notes, shuffling_notes
+from plainlearn.evaluate.contest.luck import could_be_luck
+from plainlearn.evaluate.contest.ranking import Standing, rank, ranking_grid, stand
+from plainlearn.evaluate.contest.trials import Contest, Tuner, pooled, run_fold
 from plainlearn.evaluate.display import DATA, Block, Notes, Progress, Result, counted, listed
-from plainlearn.evaluate.fitting import FittedTable, fit_problem
-from plainlearn.evaluate.folds import Fold, make_folds
-from plainlearn.evaluate.leaks import giveaway_notes, shuffling_notes
-from plainlearn.evaluate.luck import could_be_luck
+from plainlearn.evaluate.inputs.problems import SAMPLE_TARGET, Problem, pose_problem, sample_table
+from plainlearn.evaluate.inputs.sources import Names, Source, open_table, plan_grid
+from plainlearn.evaluate.jobs.fitting import FittedTable, fit_problem
 from plainlearn.evaluate.metrics import metric_named, metrics_for
-from plainlearn.evaluate.problems import SAMPLE_TARGET, Problem, pose_problem, sample_table
-from plainlearn.evaluate.ranking import Standing, rank, ranking_grid, stand
 from plainlearn.evaluate.registry import REGISTRY, Entry, Traits, entry_named
-from plainlearn.evaluate.sources import Names, Source, open_table, plan_grid
 from plainlearn.evaluate.table_model import TableModel
-from plainlearn.evaluate.trials import Contest, Tuner, pooled, run_fold
 from plainlearn.features.encoder import ColumnPlan
 
 SKEW = 4  # classes are skewed when the largest is this many times a smaller one

@@ -11,10 +11,10 @@ import polars as pl
 
 import plainlearn
 from plainlearn.core.arrays import Floats, Ints
+from plainlearn.evaluate.diagnostics.elbows import Elbow, elbow
 from plainlearn.evaluate.display import DATA, Block, Grid, Notes, Result, counted, number
-from plainlearn.evaluate.elbows import Elbow, elbow
-from plainlearn.evaluate.problems import pose_problem
-from plainlearn.evaluate.sources import (
+from plainlearn.evaluate.inputs.problems import pose_problem
+from plainlearn.evaluate.inputs.sources import (
     Names,
     Source,
     beside,

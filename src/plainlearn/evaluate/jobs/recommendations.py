@@ -8,8 +8,8 @@ import polars as pl
 
 import plainlearn
 from plainlearn.evaluate.display import Block, Grid, Notes, Result, counted, listed, messages
-from plainlearn.evaluate.sources import Source, find_columns, open_table, reading_notes
-from plainlearn.evaluate.targets import tidy_target
+from plainlearn.evaluate.inputs.sources import Source, find_columns, open_table, reading_notes
+from plainlearn.evaluate.inputs.targets import tidy_target
 from plainlearn.tables import tidy_labels
 
 # Words by which a column's role is guessed, the likeliest first.

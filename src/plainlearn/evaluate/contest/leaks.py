@@ -9,7 +9,7 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats
 from plainlearn.evaluate.display import listed
-from plainlearn.evaluate.problems import Problem, originals
+from plainlearn.evaluate.inputs.problems import Problem, originals
 from plainlearn.evaluate.registry import entry_named
 from plainlearn.features import TableEncoder
 

@@ -8,6 +8,7 @@ import polars as pl
 from sklearn.base import is_classifier
 
 from plainlearn.core.arrays import Array, Floats, Ints
+from plainlearn.evaluate.diagnostics.mistakes import WorstErrors, losing_margins, rank_errors
 from plainlearn.evaluate.display import (
     DATA,
     Block,
@@ -19,12 +20,11 @@ from plainlearn.evaluate.display import (
     listed,
     number,
 )
+from plainlearn.evaluate.inputs.sources import Source, find_columns, open_table
+from plainlearn.evaluate.inputs.targets import tidy_target
+from plainlearn.evaluate.jobs.prediction import Watch
 from plainlearn.evaluate.metrics import Answers, Task, class_scores, metric_named, metrics_for
-from plainlearn.evaluate.mistakes import WorstErrors, losing_margins, rank_errors
-from plainlearn.evaluate.prediction import Watch
-from plainlearn.evaluate.sources import Source, find_columns, open_table
 from plainlearn.evaluate.table_model import TableModel, as_supervised
-from plainlearn.evaluate.targets import tidy_target
 from plainlearn.tables import Table
 
 WIDEST_MATRIX = 12

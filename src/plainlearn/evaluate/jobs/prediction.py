@@ -13,7 +13,7 @@ from sklearn.base import is_outlier_detector
 from plainlearn.core.arrays import Array
 from plainlearn.core.files import PathLike
 from plainlearn.evaluate.display import Block, Grid, Notes, Result, counted, listed
-from plainlearn.evaluate.sources import (
+from plainlearn.evaluate.inputs.sources import (
     Source,
     batch_rows,
     beside,

@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 
 from plainlearn.core.arrays import Array, Ints
 from plainlearn.evaluate.display import counted, listed
-from plainlearn.evaluate.sources import (
+from plainlearn.evaluate.inputs.sources import (
     FEW_DISTINCT_ROWS,
     Names,
     find_columns,
@@ -18,7 +18,7 @@ from plainlearn.evaluate.sources import (
     reading_notes,
     used_columns,
 )
-from plainlearn.evaluate.targets import Target, tidy_target, understand_target
+from plainlearn.evaluate.inputs.targets import Target, tidy_target, understand_target
 from plainlearn.features.encoder import ColumnPlan
 from plainlearn.features.summaries import is_named_as_identifier
 from plainlearn.tables import Table

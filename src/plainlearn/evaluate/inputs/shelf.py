@@ -17,7 +17,7 @@ from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.chunks import Batches
 from plainlearn.core.spread import is_on_cluster
 from plainlearn.evaluate.display import Progress
-from plainlearn.evaluate.targets import Target
+from plainlearn.evaluate.inputs.targets import Target
 
 CLUSTER_ATTEMPTS = 3
 

@@ -15,9 +15,9 @@ from sklearn.base import clone
 
 from plainlearn.core.arrays import Array
 from plainlearn.evaluate.display import Progress, counted
-from plainlearn.evaluate.problems import Problem, require_target
-from plainlearn.evaluate.shelf import Shelf
-from plainlearn.evaluate.sources import (
+from plainlearn.evaluate.inputs.problems import Problem, require_target
+from plainlearn.evaluate.inputs.shelf import Shelf
+from plainlearn.evaluate.inputs.sources import (
     Names,
     Planner,
     Source,
@@ -30,8 +30,8 @@ from plainlearn.evaluate.sources import (
     summed_notes,
     used_columns,
 )
+from plainlearn.evaluate.inputs.targets import NO_TARGET, Target, tidy_target, understand_target
 from plainlearn.evaluate.table_model import TableModel
-from plainlearn.evaluate.targets import NO_TARGET, Target, tidy_target, understand_target
 from plainlearn.tables import Table
 from plainlearn.tables.names import label_counts, merge_spellings
 

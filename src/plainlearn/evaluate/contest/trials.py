@@ -13,11 +13,11 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from plainlearn.core.arrays import Array, Floats
+from plainlearn.evaluate.contest.folds import Fold, make_folds
+from plainlearn.evaluate.diagnostics.mistakes import losing_margins
 from plainlearn.evaluate.display import messages
-from plainlearn.evaluate.folds import Fold, make_folds
+from plainlearn.evaluate.inputs.problems import Problem
 from plainlearn.evaluate.metrics import Answers, Metric, class_scores
-from plainlearn.evaluate.mistakes import losing_margins
-from plainlearn.evaluate.problems import Problem
 from plainlearn.evaluate.registry import ENCODINGS, Entry
 from plainlearn.evaluate.table_model import TableModel
 from plainlearn.features import TableEncoder

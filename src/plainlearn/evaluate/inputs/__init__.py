@@ -1,0 +1,1 @@
+"""From a file or frame to rows that a model can learn from."""

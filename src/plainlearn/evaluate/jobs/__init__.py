@@ -1,0 +1,1 @@
+"""One file for each command: a function of a table, and the result that it returns."""
