@@ -188,9 +188,9 @@ plt.show()
 # ## Why the package is fast
 #
 # **It measures before you spend.** The time that a diagnosis saves is yours.
-# [diagnosis.py](../src/plainlearn/evaluate/diagnostics/diagnosis.py) is simply the loop above, with a
-# rule for the verdict. If you give no goal, it takes a random forest's error as a sign of what can
-# be reached.
+# [diagnosis.py](../src/plainlearn/evaluate/diagnostics/diagnosis.py) is simply the loop above,
+# with a rule for the verdict. If you give no goal, it takes a random forest's error as a sign of
+# what can be reached.
 #
 # **Each of its many fits is cheap.** Every polynomial term is one multiplication away from a term
 # of the degree before ([features/polynomial.py](../src/plainlearn/features/polynomial.py)), and

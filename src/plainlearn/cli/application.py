@@ -1,5 +1,7 @@
 """What every command has in common: the reading flags, ``--json``, and one-line errors."""
 
+import atexit
+import gc
 import inspect
 import os
 import sys
@@ -49,6 +51,9 @@ def command(function: F) -> F:
     def run(as_json: bool, **arguments: Any) -> None:
         from plainlearn.cli.session import Session
 
+        if gc.get_freeze_count():  # the large imports are done, and real garbage is to come
+            gc.freeze()
+            gc.enable()
         with Session(as_json) as session:
             result = function(session, **arguments)
         session.show(result)
@@ -61,6 +66,8 @@ def command(function: F) -> F:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 1 for a failure, 2 for a mistyped command."""
+    if arguments is None:  # the process is ours
+        _spare_the_collector()
     try:
         status = app(arguments, prog_name="plainlearn", standalone_mode=False)
         sys.stdout.flush()
@@ -76,6 +83,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         return _fail(_cause(error), 1)
     return status or 0
+
+
+def _spare_the_collector() -> None:
+    """Searching the libraries for garbage, as they load and at exit, is a third of a short run."""
+    gc.disable()
+    gc.freeze()
+    atexit.register(gc.freeze)
 
 
 def _cause(error: Exception) -> str:
