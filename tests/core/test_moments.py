@@ -72,10 +72,22 @@ def test_values_that_cannot_be_squared_are_named(container, value, cause):
         measure(MODEL, MemoryRows(container(X), None, np.ones(3)), full=True)
 
 
-@pytest.mark.parametrize("n_columns", [1, 4, 15, 17, 128, 129, 300])
-@pytest.mark.parametrize("n_rows", [1, 48, 70])
+@pytest.mark.parametrize("n_columns", [1, 4, 17, 24, 25, 128, 129, 512, 513])
+@pytest.mark.parametrize("n_rows", [1, 48, 300])
 def test_the_scatter_of_any_shape(n_rows, n_columns):
     X = np.random.default_rng(0).normal(size=(n_rows, n_columns))
     centred = X - X.mean(axis=0)
     scatter = measure(MODEL, MemoryRows(X, None, np.ones(n_rows)), full=True).scatter
     assert_allclose(scatter, centred.T @ centred, atol=1e-11)
+
+
+@pytest.mark.parametrize("n_columns", [3, 40])
+def test_order_and_float_type_change_no_bit(n_columns):
+    X = np.random.default_rng(0).normal(size=(15_000, n_columns)).astype(np.float32)
+    first, *others = (
+        measure(MODEL, MemoryRows(same, None, np.ones(len(X))), full=True)
+        for same in (X.astype(float), X, np.asfortranarray(X, float), X.astype(">f8"))
+    )
+    for other in others:
+        assert_array_equal(other.mean, first.mean)
+        assert_array_equal(other.scatter, first.scatter)

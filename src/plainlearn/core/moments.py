@@ -15,30 +15,22 @@ rule of Chan, Golub and LeVeque, "Updating formulae and a pairwise algorithm for
 variances" (1979). The same rule adds a new batch in ``partial_fit``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import (
-    CACHED_CELLS,
-    Array,
-    Floats,
-    Ints,
-    Matrix,
-    kernel_ready,
-)
+from plainlearn.core.arrays import CACHED_CELLS, Array, Floats, Matrix, kernel_ready
+from plainlearn.core.dense_sums import LEAST_SQUARE, dense_moments, weighted_square
 from plainlearn.core.kernels import kernel
-from plainlearn.core.pairs import PairSums, add_pairs
 from plainlearn.core.row_access import kernel_rows
 from plainlearn.core.rows import Block, MemoryRows, Rows
 
 MAX_SCATTER_COLUMNS = 16_384  # the matrix then takes 2 GiB
 EPSILON = float(np.finfo(np.float64).eps)
 LAST_BITS = 8 * EPSILON  # what rounding does to a sum of many terms, as a share of it
-_LEAST_SQUARE = 1e-300  # stands in for a square that would round to zero
 
 
 @dataclass(frozen=True)
@@ -116,12 +108,17 @@ def measure(
     n_classes = len(rows.classes) if by_class else None
     summarise = partial(block_moments, full=full, n_classes=n_classes, targets=targets)
     summary_size = rows.n_features * max(rows.n_features * full, n_classes or 1)
-    moments = rows.reduce(summarise, block_rows=block_rows_for(rows, summary_size))
+    moments = unconverted(rows).reduce(summarise, block_rows=block_rows_for(rows, summary_size))
     overall = moments.overall() if by_class else moments
     if not np.isfinite(overall.mean).all():
         rows.require_finite(model)
     require_squarable(model, overall)
     return moments
+
+
+def unconverted(rows: Rows) -> Rows:
+    """``block_moments`` reads any order and type, so its blocks need not be copied first."""
+    return replace(rows, converts=False) if isinstance(rows, MemoryRows) else rows
 
 
 def block_rows_for(rows: Rows, summary_size: int) -> int:
@@ -137,8 +134,10 @@ def block_rows_for(rows: Rows, summary_size: int) -> int:
 def require_squarable(model: Any, moments: Moments) -> None:
     """Refuse columns whose variance float64 cannot hold."""
     squares = moments.squares.ravel()
+    if squares.min() >= 1e15 * LEAST_SQUARE and squares.max() < 1e305:
+        return
     too_large = ~(squares < 1e305)
-    too_small = (squares > 0) & (squares < 1e15 * _LEAST_SQUARE)
+    too_small = (squares > 0) & (squares < 1e15 * LEAST_SQUARE)
     for wrong, size in (too_large, "large"), (too_small, "small"):
         if wrong.any():
             column = wrong.argmax()
@@ -149,102 +148,30 @@ def require_squarable(model: Any, moments: Moments) -> None:
             )
 
 
-class _Sums(NamedTuple):
-    """For each group: its weight, and the sums of x - origin and of its square."""
-
-    origin: Floats
-    weight: Floats
-    gaps: Floats
-    squares: Floats
-
-
-@np.errstate(over="ignore", invalid="ignore")
 def block_moments(
     block: Block, *, full: bool = False, n_classes: int | None = None, targets: bool = False
 ) -> Moments:
     """The moments of one block, unchecked: NaN or infinity in a column shows in its mean."""
     X, weight = block.X, kernel_ready(block.weight)
-    groups = kernel_ready(block.y if n_classes else np.zeros(len(weight), np.intp), np.intp)
     y = kernel_ready(block.y.reshape(len(weight), -1) if targets else np.empty((len(weight), 0)))
-    if sparse.issparse(X) and not (n_classes or (full and X.nnz > 0.1 * np.prod(X.shape))):
-        X = sparse.hstack([X, sparse.csr_array(y)], "csr") if targets else X
-        return _sparse_moments(X, weight, full)
-    X = kernel_ready(X.toarray() if sparse.issparse(X) else X)
-    moments = _dense_moments(X, y, weight, groups, n_classes or 1, full)
-    if n_classes:
-        return moments
-    return Moments(moments.weight[0], moments.mean[0], moments.squares[0], moments.scatter)
+    if sparse.issparse(X):
+        if targets and not full:  # side by side would be a copy of X
+            of_X, of_y = block_moments(block), block_moments(Block(y, None, weight))
+            return Moments(
+                of_X.weight, np.append(of_X.mean, of_y.mean), np.append(of_X.squares, of_y.squares)
+            )
+        if not (n_classes or (full and X.nnz > 0.1 * np.prod(X.shape))):
+            X = sparse.hstack([X, sparse.csr_array(y)], "csr") if targets else X
+            return _sparse_moments(X, weight, full)
+        X = X.toarray()
+    groups = kernel_ready(block.y if n_classes else np.zeros(len(weight), np.intp), np.intp)
+    total, mean, squares, scatter = dense_moments(X, y, weight, groups, n_classes or 1, full)
+    if not n_classes:
+        total, mean, squares = total[0], mean[0], squares[0]
+    return Moments(total, mean, squares, scatter if full else None)
 
 
-def _dense_moments(
-    X: Floats, y: Floats, weight: Floats, groups: Ints, n_groups: int, full: bool
-) -> Moments:
-    shape = n_groups, X.shape[1] + y.shape[1]
-    origin = np.zeros(shape)
-    for origin_is_known in False, True:
-        pairs = PairSums.for_block(len(X) if full else 0, shape[1])
-        sums = _Sums(origin, np.zeros(n_groups), np.zeros(shape), np.zeros(shape))
-        _add_rows(X, y, weight, groups, sums, origin_is_known, pairs)
-        drift = _per_weight(sums.gaps, sums.weight)
-        origin, excess = origin + drift, drift * sums.gaps
-        # Any typical row is near enough to the mean. After an outlier, go again from the mean.
-        if not (excess > 0.99 * sums.squares).any():
-            break
-    scatter = None
-    if full:
-        scatter = pairs.total(shape[1])
-        scatter -= np.dot(drift.T, sums.gaps)
-    return Moments(sums.weight, origin, np.maximum(sums.squares - excess, 0), scatter)
-
-
-@kernel(borrows=True)
-def _add_rows(
-    X: Floats,
-    y: Floats,
-    weight: Floats,
-    groups: Ints,
-    sums: _Sums,
-    origin_is_known: bool,
-    pairs: PairSums,
-) -> None:
-    """Add each row to its group's sums, and hand √w (x - origin) to ``pairs`` if it has room."""
-    centred, n_waiting = pairs.waiting, 0
-    origin, totals, gaps, squares = sums
-    n_features, n_targets = X.shape[1], y.shape[1]
-    for row in range(len(X)):
-        group, w = groups[row], weight[row]
-        if totals[group] == 0 and w > 0 and not origin_is_known:
-            for j in range(n_features):
-                origin[group, j] = X[row, j]
-            for j in range(n_targets):
-                origin[group, n_features + j] = y[row, j]
-        totals[group] += w
-        for j in range(n_features):
-            gap = X[row, j] - origin[group, j]
-            gaps[group, j] += w * gap
-            squares[group, j] += _weighted_square(gap, w)
-        for j in range(n_features, n_features + n_targets):
-            gap = y[row, j - n_features] - origin[group, j]
-            gaps[group, j] += w * gap
-            squares[group, j] += _weighted_square(gap, w)
-        if len(centred):
-            root = np.sqrt(w)
-            for j in range(n_features):
-                centred[n_waiting, j] = root * (X[row, j] - origin[group, j])
-            for j in range(n_features, n_features + n_targets):
-                centred[n_waiting, j] = root * (y[row, j - n_features] - origin[group, j])
-            n_waiting += 1
-            if n_waiting == len(centred) or row == len(X) - 1:
-                add_pairs(pairs, n_waiting)
-                n_waiting = 0
-
-
-@kernel(inline=True)
-def _weighted_square(gap: float, w: float) -> float:
-    """Never zero for a gap that is not, or a column of tiny numbers would pass for a constant."""
-    return max(w * gap * gap, min(abs(w * gap), _LEAST_SQUARE))
-
-
+@np.errstate(over="ignore", invalid="ignore")
 def _sparse_moments(X: Matrix, weight: Floats, full: bool) -> Moments:
     """Measure from zero, which touches stored values only.
 
@@ -285,7 +212,7 @@ def _add_sparse_rows(X: Any, weight: Floats, gaps: Floats, squares: Floats, pair
         for at in range(starts[row], stop):
             x, column = values[at], columns[at]
             gaps[column] += w * x
-            squares[column] += _weighted_square(x, w)
+            squares[column] += weighted_square(x, w)
             if len(pairs):
                 for other in range(at, stop):
                     pairs[column, columns[other]] += w * x * values[other]

@@ -86,6 +86,7 @@ class MemoryRows:
     classes: Any = None
     n_jobs: int | None = None
     start: int = 0
+    converts: bool = True  # if False, dense blocks keep X's own type and order
 
     @property
     def n_rows(self) -> int:
@@ -112,7 +113,8 @@ class MemoryRows:
 
     def block(self, rows: slice) -> Block:
         """These rows, converted now, while they are about to be in the cache anyway."""
-        X = csr_rows(self.X, rows) if sparse.issparse(self.X) else kernel_ready(self.X[rows])
+        X = csr_rows(self.X, rows) if sparse.issparse(self.X) else self.X[rows]
+        X = kernel_ready(X) if self.converts else X
         y = None if self.y is None else self.y[rows]
         return Block(X, y, self.weight[rows], self.start + rows.start)
 

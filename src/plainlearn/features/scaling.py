@@ -17,7 +17,13 @@ from plainlearn.core.arrays import Data, Floats, Matrix, cached_rows, kernel_rea
 from plainlearn.core.checks import check_features, require_finite
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting
 from plainlearn.core.kernels import kernel
-from plainlearn.core.moments import Moments, block_moments, require_squarable
+from plainlearn.core.moments import (
+    Moments,
+    block_moments,
+    block_rows_for,
+    require_squarable,
+    unconverted,
+)
 from plainlearn.core.outputs import check_outputs, float_type
 from plainlearn.core.rows import Block, training_rows
 from plainlearn.core.threads import map_blocks
@@ -90,7 +96,9 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
         rows = training_rows(
             self, X, None, sample_weight, first=earlier is None, keep_sparse=True, finite=False
         )
-        moments = rows.reduce(_moments_of_known_values)
+        moments = unconverted(rows).reduce(
+            _moments_of_known_values, block_rows=block_rows_for(rows, rows.n_features)
+        )
         if earlier is not None:
             moments = earlier + moments
         require_squarable(self, moments)
@@ -185,7 +193,7 @@ def _moments_of_known_values(block: Block) -> Moments:
     for start in range(0, len(gappy), 64):  # a few at a time, as sparse columns are filled in
         columns = gappy[start : start + 64]
         part = block.X[:, columns]
-        part = part.toarray() if sparse.issparse(part) else part
+        part = part.toarray() if sparse.issparse(part) else kernel_ready(part)
         require_finite(StandardScaler(), part, allow_nan=True)
         # A gap filled with the mean of the known values adds nothing to the squares.
         known = ~np.isnan(part)
