@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -233,3 +235,17 @@ def test_values_beyond_squaring_are_refused(unit):
         LinearRegression().fit(X * unit, y)
     with pytest.raises(ValueError, match="values in y"):
         LinearRegression().fit(X, y * unit)
+
+
+@pytest.mark.parametrize("units", [1, np.logspace(-2, 2, 300)], ids=["iterates", "gives up"])
+def test_sparse_columns_keep_their_summary_but_not_their_rows(units):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 300)) * (rng.random((4000, 300)) < 0.02) * units
+    y, given = rng.normal(size=4000), sparse.csr_array(X)
+    model, dense = LinearRegression().fit(given, y), LinearRegression().fit(X, y)
+    secret = given.data[:4].tobytes()
+    given.data[:] = 0
+    assert secret not in pickle.dumps(model)
+    assert model.rank_ == 300
+    assert_allclose(model.coef_, dense.coef_, rtol=1e-5)
+    assert_allclose(model.summary().standard_errors, dense.summary().standard_errors)

@@ -114,3 +114,27 @@ def test_sparse_rows_give_the_dense_answer():
     X = sparse.random_array((500, 40), density=0.05, rng=0, dtype=np.float32)
     projected = PCA(3).fit_transform(X)
     assert_allclose(projected, PCA(3).fit_transform(X.toarray()), atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(900, 400), (300, 900)])
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_many_sparse_columns_stay_sparse(shape, count, monkeypatch):
+    X = sparse.random_array(shape, density=0.02, rng=0).toarray()
+    X[:, 0] += T
+    expected = PCA(count).fit(X)
+    monkeypatch.setattr("plainlearn.projection.pca.axes_of_scatter", None)
+    monkeypatch.setattr("plainlearn.projection.pca.axes_of_rows", None)
+    model = PCA(count).fit(sparse.csr_array(X))
+    assert_allclose(model.explained_variance_, expected.explained_variance_, rtol=1e-10)
+    assert_allclose(model.components_, expected.components_, atol=1e-6)
+    assert model.noise_variance_ == pytest.approx(expected.noise_variance_)
+
+
+@pytest.mark.parametrize("n_categories", [1, 3, 500])
+def test_equal_variances_of_sparse_columns_are_all_found(n_categories):
+    codes = np.append(np.arange(1000) % n_categories, np.arange(700) % min(n_categories, 7))
+    X = np.eye(500)[codes]
+    model = PCA(9).fit(sparse.csr_array(X))
+    expected = np.linalg.eigvalsh(np.cov(X.T))[::-1][:9]
+    assert_allclose(model.explained_variance_, expected, atol=1e-12)
+    assert_allclose(model.components_ @ model.components_.T, np.eye(9), atol=1e-9)

@@ -14,11 +14,16 @@ At the minimum the gradient is zero. For centred X and y, that is the normal equ
 XᵀX and Xᵀy are moments, so one pass over the rows is enough, however many there are.
 """
 
+import warnings
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from plainlearn.core.arrays import Data, Floats
@@ -31,11 +36,12 @@ from plainlearn.core.rows import MemoryRows, Rows, training_rows
 from plainlearn.core.stored import require
 from plainlearn.linear.least_squares_direct import solve_tall, solve_wide
 from plainlearn.linear.least_squares_iterative import solve_by_conjugate_gradients, solve_positive
-from plainlearn.linear.least_squares_problem import Problem, Solution
+from plainlearn.linear.least_squares_problem import Details, Problem, Solution, details_of
 from plainlearn.linear.objective import SquaredCost
 from plainlearn.linear.summary import FitErrors, Summary, least_squares_summary
 
-_MAX_SPARSE_GRAM_COLUMNS = 1024
+_MAX_SPARSE_GRAM = 1024  # columns
+_FEW_STEPS = 200
 _SMALL_ENOUGH_TO_DENSIFY = 1 << 20
 
 
@@ -66,51 +72,39 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
         rows = training_rows(
             self, X, y, sample_weight, target="numbers", keep_sparse=True, finite=False
         )
-        route = self._route(rows, is_penalised=bool(np.all(alpha)))
+        route = self._route(rows)
         moments = measure(self, rows, full=route in ("tall", "positive"), targets=True)
         problem = Problem(rows, moments, self.fit_intercept)
-        solution = self._solve_each_target(problem, route, alpha)
+        if route == "iterative" and rows.n_features <= _MAX_SPARSE_GRAM and not np.any(alpha):
+            solution = self._solve_putting_off_details(problem, alpha)
+        else:
+            solution = _solve_each_target(partial(self._solve, problem, route), problem, alpha)
+            self._details: Details | Problem = details_of(problem, solution)
+        if not solution.has_converged:
+            message = "Least squares had not converged by its last step. A larger alpha would help."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
-        x_mean, y_mean = np.split(problem.origin, [rows.n_features])
+        x_mean, y_mean = problem.origin[: rows.n_features], problem.origin[rows.n_features :]
         self.coef_: Any = np.ascontiguousarray(solution.coef.T)
         self.intercept_: Any = y_mean - self.coef_ @ x_mean
         if not np.isfinite(self.intercept_).all():
             raise ValueError("The coefficients are too large for float64. Change the unit of y.")
         if problem.n_targets == 1 and _y_is_a_vector(rows):
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
-        self._errors = _errors_of(problem, solution)
         return solution
 
-    def _route(self, rows: Rows, is_penalised: bool) -> str:
+    def _route(self, rows: Rows) -> str:
         """The cheapest way to the answer, for data of this shape."""
         n_rows, n_features = rows.n_rows, rows.n_features
         if self.positive:
             return "positive"
         if isinstance(rows, MemoryRows):
             if sparse.issparse(rows.X) and n_rows * n_features > _SMALL_ENOUGH_TO_DENSIFY:
-                # With no penalty, XᵀX is worth more: it gives the rank and the standard errors.
-                most = max(256, rows.X.nnz**0.5) if is_penalised else np.inf
-                return "tall" if n_features <= min(most, _MAX_SPARSE_GRAM_COLUMNS) else "iterative"
+                most = np.clip(rows.X.nnz**0.5, 256, _MAX_SPARSE_GRAM)  # XᵀX is no larger than X
+                return "tall" if n_features <= most else "iterative"
             if n_rows < n_features:
                 return "wide"
         return "tall" if n_features <= MAX_SCATTER_COLUMNS else "iterative"
-
-    def _solve_each_target(self, problem: Problem, route: str, alpha: Data) -> Solution:
-        """Targets with the same α share one solve."""
-        alphas = np.asarray(alpha, np.float64).ravel()
-        if len(alphas) not in (1, problem.n_targets):
-            raise ValueError(
-                "Number of targets and number of penalties do not correspond: "
-                f"{len(alphas)} != {problem.n_targets}"
-            )
-        if not (np.isfinite(alphas).all() and alphas.min() >= 0):
-            raise ValueError(f"Each alpha must be finite and not negative; got {alpha!r}.")
-        solutions = {one: self._solve(problem, route, one) for one in set(alphas.tolist())}
-        if len(solutions) == 1:
-            return solutions[alphas[0]]
-        coef = np.column_stack([solutions[one].coef[:, at] for at, one in enumerate(alphas)])
-        slowest = max(solutions.values(), key=lambda solution: solution.n_iter)
-        return Solution(coef, slowest.solver, slowest.n_iter)
 
     def _solve(self, problem: Problem, route: str, alpha: float) -> Solution:
         if route == "positive":
@@ -119,6 +113,33 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
             max_iter = getattr(self, "max_iter", None)
             return solve_by_conjugate_gradients(problem, alpha, self.tol, max_iter)
         return (solve_wide if route == "wide" else solve_tall)(problem, alpha)
+
+    def _solve_putting_off_details(self, problem: Problem, alpha: Data) -> Solution:
+        """If a few steps reach the answer, XᵀX can wait until a summary or the rank is wanted."""
+        descend = partial(solve_by_conjugate_gradients, problem, tol=self.tol, max_iter=_FEW_STEPS)
+        solution = _solve_each_target(descend, problem, alpha)
+        if solution.has_converged:
+            self._details = deepcopy(problem)  # the caller may change X meanwhile
+        else:
+            solution, self._details = self._solve_directly(problem)
+        return solution
+
+    def _solve_directly(self, problem: Problem) -> tuple[Solution, Details]:
+        moments = measure(self, problem.rows, full=True, targets=True)
+        problem = Problem(problem.rows, moments, problem.fit_intercept)
+        solution = solve_tall(problem, 0.0)
+        return solution, details_of(problem, solution)
+
+    def _detailed(self) -> Details:
+        if isinstance(details := self._details, Problem):
+            with one_blas_thread():
+                self._details = details = self._solve_directly(details)[1]
+        return details
+
+    def __getstate__(self) -> Any:
+        if hasattr(self, "_details"):
+            self._detailed()  # a pickle must not give away the training rows
+        return super().__getstate__()
 
     def predict(self, X: Data) -> Floats:
         """``X @ coef_.T + intercept_``."""
@@ -132,20 +153,23 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
         rows. With several targets, ``target`` is the position of the one to describe.
         """
         check_is_fitted(self)
-        if self._errors is None:
+        errors = self._detailed().errors
+        if errors is None:
             raise ValueError(
                 "summary() needs a fit with no penalty, positive=False and more rows than "
-                f"columns (of which sparse X may have {_MAX_SPARSE_GRAM_COLUMNS})."
+                f"columns (of which sparse X may have {_MAX_SPARSE_GRAM})."
             )
-        return least_squares_summary(self, self._errors, level, target)
+        return least_squares_summary(self, errors, level, target)
 
     def _to_stored(self) -> dict[str, Any]:
-        return super()._to_stored() | (self._errors._asdict() if self._errors else {})
+        errors = self._detailed().errors
+        return super()._to_stored() | (errors._asdict() if errors else {})
 
     def _from_stored(self, fields: dict[str, Any]) -> None:
         errors = {name: fields.pop(name) for name in FitErrors._fields if name in fields}
         require(len(errors) in (0, len(FitErrors._fields)), "its summary is cut")
-        self._errors = FitErrors(**errors) if errors else None
+        rank, root = fields.pop("rank_", None), fields.pop("singular_", None)
+        self._details = Details(rank, root, FitErrors(**errors) if errors else None)
         n_targets = len(np.atleast_2d(fields["coef_"]))
         if errors:
             sizes = len(errors["variance_factors"]), len(errors["total_squares"])
@@ -154,17 +178,24 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
         super()._from_stored(fields)
 
 
-def _errors_of(problem: Problem, solution: Solution) -> FitErrors | None:
-    if solution.residual_squares is None:
-        return None
-    weight = float(problem.moments.weight)
-    return FitErrors(
-        total_weight=weight,
-        degrees_of_freedom=weight - (solution.rank or 0) - problem.fit_intercept,
-        residual_squares=solution.residual_squares,
-        total_squares=problem.length[problem.n_features :] ** 2,
-        variance_factors=solution.variance_factors,
-    )
+def _solve_each_target(
+    solve: Callable[[float], Solution], problem: Problem, alpha: Data
+) -> Solution:
+    """Targets with the same α share one solve."""
+    alphas = np.asarray(alpha, np.float64).ravel().tolist()
+    if len(alphas) not in (1, problem.n_targets):
+        raise ValueError(
+            "Number of targets and number of penalties do not correspond: "
+            f"{len(alphas)} != {problem.n_targets}"
+        )
+    if not all(0 <= one < np.inf for one in alphas):
+        raise ValueError(f"Each alpha must be finite and not negative; got {alpha!r}.")
+    solutions = {one: solve(one) for one in set(alphas)}
+    if len(solutions) == 1:
+        return solutions[alphas[0]]
+    coef = np.column_stack([solutions[one].coef[:, at] for at, one in enumerate(alphas)])
+    slowest = max(solutions.values(), key=lambda found: (not found.has_converged, found.n_iter))
+    return Solution(coef, slowest.solver, slowest.n_iter, slowest.has_converged)
 
 
 def _y_is_a_vector(rows: Rows) -> bool:
@@ -183,7 +214,7 @@ class LinearRegression(_LeastSquares):
     copy_X : bool, default=True
         A hint only: the input is never changed.
     tol : float, default=1e-6
-        Sparse X with over 1024 columns is solved by iteration, to this tolerance or to 1e-9,
+        Sparse X with many columns is solved by iteration, to this tolerance or to 1e-9,
         whichever is tighter.
     n_jobs : int, default=None
         The number of threads; None is all cores.
@@ -195,8 +226,7 @@ class LinearRegression(_LeastSquares):
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     intercept_ : float or ndarray of shape (n_targets,)
     rank_ : int
-        The number of independent columns, judged apart from their units. None if the fit was
-        ``positive`` or by iteration.
+        None if the fit was ``positive``, or X had too many columns for a ``summary``.
 
     Examples
     --------
@@ -235,21 +265,22 @@ class LinearRegression(_LeastSquares):
     @fitting
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Find the coefficients; y may have a column for each of several targets."""
-        solution = self._fit(X, y, sample_weight, alpha=0.0)
-        self.rank_, self._root = solution.rank, solution.root
+        self._fit(X, y, sample_weight, alpha=0.0)
         return self
+
+    @property
+    def rank_(self) -> int | None:
+        """The number of independent columns, judged apart from their units."""
+        return self._detailed().rank
 
     @property
     def singular_(self) -> Floats | None:
         """The singular values of the centred X, worked out when asked for; None with ``rank_``."""
-        if self._root is None or self._root.ndim == 1:
-            return self._root
+        root = self._detailed().root
+        if root is None or root.ndim == 1:
+            return root
         with one_blas_thread():
-            return np.linalg.svd(self._root, compute_uv=False)
-
-    def _from_stored(self, fields: dict[str, Any]) -> None:
-        self._root = fields.pop("singular_")
-        super()._from_stored(fields)
+            return np.linalg.svd(root, compute_uv=False)
 
 
 class Ridge(_LeastSquares):

@@ -4,14 +4,13 @@ Hestenes and Stiefel, "Methods of conjugate gradients for solving linear systems
 Lawson and Hanson, "Solving Least Squares Problems" (1974), chapter 23.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
-from sklearn.exceptions import ConvergenceWarning
 
 from plainlearn.core.arrays import Floats
+from plainlearn.core.kernels import kernel
 from plainlearn.linear.least_squares_problem import Problem, Solution
 
 _LOOSEST_TOL = 1e-9  # so that the answer does not depend on which solver the data's shape picks
@@ -22,40 +21,52 @@ def solve_by_conjugate_gradients(
 ) -> Solution:
     """Descend along directions that do not undo each other. XᵀX itself is never formed."""
     n_features, n_targets = problem.n_features, problem.n_targets
-    scale = _preconditioner(problem, alpha)[:, None]
-    coef, no_targets = np.zeros((n_features, n_targets)), np.zeros((n_targets, n_targets))
-    downhill, _ = problem.multiply(np.vstack([coef, np.eye(n_targets)]))
-    direction = scale * downhill
-    steepness = _dots(downhill, direction)
-    flat_enough = np.clip(tol, 1e-13, _LOOSEST_TOL) ** 2 * steepness
+    times_gram, scale = problem.times_gram(), _preconditioner(problem, alpha)
+    products = problem.multiply(np.eye(n_features + n_targets, n_targets, -n_features))[0]
+    coef, n_iter, has_converged = np.zeros((n_targets, n_features)), 1, True
 
-    for n_iter in range(1, (max_iter or 10 * n_features) + 1):  # noqa: B007
-        going = steepness > flat_enough
-        if not going.any():
-            break
-        bend = problem.multiply(np.vstack([direction, no_targets]))[0] + alpha * direction
-        step = going * steepness / np.where(going, _dots(direction, bend), 1)
-        coef += step * direction
-        downhill -= step * bend
-        steepness, before = _dots(downhill, scale * downhill), np.where(going, steepness, np.inf)
-        direction = scale * downhill + steepness / before * direction
-    if (steepness > flat_enough).any():
-        _warn_stopped_short(n_iter)
-    return Solution(coef, "sparse_cg", n_iter)
+    for w, downhill in zip(coef, products.T.copy(), strict=True):
+        direction = scale * downhill
+        steepness, n_steps = downhill @ direction, 0
+        flat_enough = np.clip(tol, 1e-13, _LOOSEST_TOL) ** 2 * steepness
+        while steepness > flat_enough and n_steps < (max_iter or 10 * n_features):
+            bend = times_gram(direction[None])[0]
+            steepness = _step((w, downhill, direction), bend, alpha, scale, steepness)
+            n_steps += 1
+        n_iter, has_converged = max(n_iter, n_steps), has_converged and steepness <= flat_enough
+    return Solution(coef.T, "sparse_cg", n_iter, has_converged)
+
+
+@kernel(borrows=True, reorder=True)
+def _step(
+    state: tuple[Floats, Floats, Floats], bend: Floats, alpha: float, scale: Floats, before: float
+) -> float:
+    """Go to the lowest point along the direction, turn, and return the steepness there."""
+    w, downhill, direction = state
+    curvature = steepness = 0.0
+    for j in range(len(w)):
+        bend[j] += alpha * direction[j]
+        curvature += direction[j] * bend[j]
+    length = before / curvature
+    for j in range(len(w)):
+        w[j] += length * direction[j]
+        downhill[j] -= length * bend[j]
+        steepness += downhill[j] * scale[j] * downhill[j]
+    for j in range(len(w)):
+        direction[j] = scale[j] * downhill[j] + steepness / before * direction[j]
+    return steepness
 
 
 def _preconditioner(problem: Problem, alpha: float) -> Floats:
     """One over each column's curvature, so that all columns look equally long to the descent."""
     curvature = problem.length[: problem.n_features] ** 2 + alpha
-    if not alpha and problem.varies.any():
-        # Where many answers fit, unscaled descent finds the shortest. So scale only the extremes.
+    if problem.varies.any() and (not alpha or problem.n_features > problem.rows.n_rows):
         usual = np.median(curvature[problem.varies])
-        curvature = curvature / np.clip(curvature / usual, 1e-6, 1e6)
+        ordinary = np.clip(curvature / usual, 1e-6, 1e6)
+        # Where many answers fit, unscaled descent finds the shortest. So scale only the extremes.
+        # In wide data, most directions curve by exactly α, which full scaling would spoil.
+        curvature = curvature / (np.sqrt(ordinary) if alpha else ordinary)
     return problem.varies / np.where(problem.varies, curvature, 1)
-
-
-def _dots(first: Floats, second: Floats) -> Floats:
-    return np.einsum("ij,ij->j", first, second)
 
 
 def solve_positive(problem: Problem, alpha: float) -> Solution:
@@ -65,27 +76,25 @@ def solve_positive(problem: Problem, alpha: float) -> Solution:
     gram = problem.gram[:n_features, :n_features] / size / size[:, None]
     np.fill_diagonal(gram, 1)
     products = problem.gram[n_features:, :n_features] / size
-    coef = np.column_stack([_best_positive(gram, one_target) for one_target in products])
-    return Solution(coef / size[:, None], "active_set")
+    coef, settled = zip(*(_best_positive(gram, one_target) for one_target in products), strict=True)
+    return Solution(np.column_stack(coef) / size[:, None], "active_set", 1, all(settled))
 
 
-def _best_positive(gram: Floats, products: Floats) -> Floats:
+def _best_positive(gram: Floats, products: Floats) -> tuple[Floats, bool]:
     """Free the coefficients that want to rise, fit the free ones, and pin any that reach zero."""
     coef = np.zeros(len(gram))
-    n_rounds = 10 * len(gram) + 10
-    for _ in range(n_rounds):
+    for _ in range(10 * len(gram) + 10):
         downhill = np.where(coef > 0, 0, products - gram @ coef)
         rising = downhill > 1e-12 * np.abs(products).max()
         if not rising.any():
-            return coef
+            return coef, True
         better = _settle(gram, products, coef, rising)
         if better is None:  # together they are collinear; one alone is not
             better = _settle(gram, products, coef, np.arange(len(gram)) == downhill.argmax())
         if better is None or np.array_equal(better, coef):
-            return coef
+            return coef, True
         coef = better
-    _warn_stopped_short(n_rounds)
-    return coef
+    return coef, False
 
 
 def _settle(gram: Floats, products: Floats, coef: Floats, rising: Any) -> Floats | None:
@@ -104,8 +113,3 @@ def _settle(gram: Floats, products: Floats, coef: Floats, rising: Any) -> Floats
         free[crossing[reach == reach.min()]] = False
         coef = free * np.maximum(coef + reach.min() * (best - coef), 0)
     return coef
-
-
-def _warn_stopped_short(n_iter: int) -> None:
-    message = f"Least squares had not converged after {n_iter} steps. A larger alpha would help."
-    warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -4,17 +4,18 @@ The best line passes through the mean of the data. So the solvers work on Z = [X
 needs no intercept, and the intercept follows at the end.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import Floats, kernel_ready
-from plainlearn.core.kernels import kernel
+from plainlearn.core.arrays import Floats
 from plainlearn.core.moments import Moments, block_rows_for, shifted
-from plainlearn.core.row_access import add_row, dot_row, kernel_rows
-from plainlearn.core.rows import Block, Rows, add_each
+from plainlearn.core.rows import Block, MemoryRows, Rows, add_each
+from plainlearn.core.sparse_scatter import SparseScatter, far_part
+from plainlearn.linear.summary import FitErrors
 
 _ROUNDING = 1e-13  # a generous bound on what rounding does to a column, as a share of its length
 
@@ -25,6 +26,7 @@ class Solution(NamedTuple):
     coef: Floats
     solver: str
     n_iter: int = 1
+    has_converged: bool = True
     rank: int | None = None
     root: Any = None  # a small matrix with the singular values of the centred X
     residual_squares: Any = None
@@ -47,49 +49,60 @@ class Problem:
             raise ValueError("X or y is too large or too small to square. Change its unit.")
         # A part of a column shorter than this says nothing. Kelvin rounds more than Celsius does.
         self.noise = _ROUNDING * self.length + _ROUNDING / 64 * root_weight * np.abs(self.origin)
-        # Only a column far from zero must be centred row by row; the rest are corrected after.
-        self._shift = np.where(root_weight * np.abs(self.origin) > 16 * self.length, self.origin, 0)
-        self._rest = self.origin - self._shift
+        self.varies = (self.length > self.noise)[: self.n_features]  # more than a constant
         self.gram = moments.scatter  # ZᵀZ, if the pass was asked for it
         if self.gram is not None and not fit_intercept:
             self.gram = self.gram + np.outer(left_over, left_over)
 
-    @property
-    def varies(self) -> Any:
-        """Which columns of X are more than a constant."""
-        return (self.length > self.noise)[: self.n_features]
-
     def multiply(self, mixes: Floats) -> tuple[Floats, ...]:
         """For the residuals r = Z · mixes: Xᵀr and Σ r², from the rows and not the Gram matrix."""
-        summarise = partial(_multiply_block, self._shift, self._rest, mixes)
+        shift = far_part(self.origin, self.moments.weight, self.length)
+        summarise = partial(_multiply_block, shift, self.origin - shift, mixes)
         block_rows = block_rows_for(self.rows, 4 * mixes.size)
         return self.rows.reduce(summarise, add_each, block_rows)
+
+    def times_gram(self) -> Callable[[Floats], Floats]:
+        """A function that multiplies each row of its argument by XᵀX, without forming that."""
+        rows, of_X = self.rows, slice(self.n_features)
+        if isinstance(rows, MemoryRows) and sparse.issparse(rows.X):
+            return SparseScatter(
+                rows.X, rows.weight, self.origin[of_X], self.length[of_X] ** 2
+            ).times
+        no_targets = (0, self.n_targets), (0, 0)
+        return lambda vectors: self.multiply(np.pad(vectors.T, no_targets))[0].T
+
+
+class Details(NamedTuple):
+    """What a direct fit with no penalty learns beside the coefficients."""
+
+    rank: int | None
+    root: Any
+    errors: FitErrors | None
+
+
+def details_of(problem: Problem, solution: Solution) -> Details:
+    """Keep what ``rank_``, ``singular_`` and ``summary`` need, and let go of the rows."""
+    if solution.residual_squares is None:
+        return Details(solution.rank, solution.root, None)
+    weight = float(problem.moments.weight)
+    errors = FitErrors(
+        total_weight=weight,
+        degrees_of_freedom=weight - (solution.rank or 0) - problem.fit_intercept,
+        residual_squares=solution.residual_squares,
+        total_squares=problem.length[problem.n_features :] ** 2,
+        variance_factors=solution.variance_factors,
+    )
+    return Details(solution.rank, solution.root, errors)
 
 
 def _multiply_block(
     shift: Floats, rest: Floats, mixes: Floats, block: Block
 ) -> tuple[Floats, Floats]:
-    n_features, weight = block.X.shape[1], kernel_ready(block.weight)
+    n_features, weight = block.X.shape[1], block.weight
     X, y = shifted(block.X, shift[:n_features]), block.y.reshape(len(weight), -1)
     # np.dot, unlike @, stays fast when there is only one target.
     residuals = np.dot(y - shift[n_features:], mixes[n_features:]) - np.dot(rest, mixes)
-    if sparse.issparse(X):
-        products = np.zeros((n_features, mixes.shape[1]), order="F")
-        _multiply_sparse(kernel_rows(X), kernel_ready(mixes.T), weight, residuals, products.T)
-    else:
-        residuals += X @ mixes[:n_features]
-        products = X.T @ (residuals * weight[:, None])
+    residuals += X @ mixes[:n_features]
+    products = X.T @ (residuals * weight[:, None])
     products -= rest[:n_features, None] * np.dot(weight, residuals)
     return products, np.dot(weight, residuals**2)
-
-
-@kernel(reorder=True, borrows=True)
-def _multiply_sparse(
-    X: Any, mixes: Floats, weight: Floats, residuals: Floats, products: Floats
-) -> None:
-    """Both products in one sweep: each row is used again while it is still in the cache."""
-    for mix in range(len(mixes)):
-        coef, sums = mixes[mix], products[mix]
-        for row in range(len(weight)):
-            residuals[row, mix] += dot_row(X, row, coef)
-            add_row(X, row, weight[row] * residuals[row, mix], sums)

@@ -1,26 +1,27 @@
 """The directions in which rows are most spread out: the eigenvectors of their scatter matrix.
 
-Both functions return the sum of squares along each axis, largest first, and the axes as rows.
+Each function returns the sum of squares along each axis, largest first, and the axes as rows.
 The sum is exactly zero for an axis along which there is nothing but rounding error.
 """
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import lapack
 
-from plainlearn.core.arrays import Floats
+from plainlearn.core.arrays import Floats, Matrix
 from plainlearn.core.blas import affine
+from plainlearn.core.moments import Moments, shifted
 from plainlearn.core.products import column_products
+from plainlearn.core.sparse_scatter import SparseScatter, far_part
+from plainlearn.projection.lanczos import TRUSTED, by_lanczos
 
 _ROUNDING = 1e-13  # of a scatter matrix, as a share of its largest eigenvalue
-_TRUSTED = 1e-8  # an eigenvalue this far below the largest still has about seven digits
 
 
 def axes_of_scatter(scatter: Floats, count: int) -> tuple[Floats, Floats]:
     """The first ``count`` axes, from the columns' products with each other."""
     squares, axes = _largest_eigenpairs(scatter, count)
     own = scatter.diagonal()
-    if squares[-1] < _TRUSTED * squares[0] and own[own > 0].min() < _TRUSTED * squares[0]:
+    if squares[-1] < TRUSTED * squares[0] and own[own > 0].min() < TRUSTED * squares[0]:
         squares, axes = _axes_of_unequal_columns(scatter)
         return squares[:count], axes[:count]
     return np.where(squares > _ROUNDING * squares[0], squares, 0), axes
@@ -48,7 +49,7 @@ def axes_of_rows(centred: Floats, count: int) -> tuple[Floats, Floats]:
     If ZZᵀu = λu, then ZᵀZ(Zᵀu) = λ(Zᵀu): the eigenvalues are the same, and Zᵀu is the axis.
     """
     squares, mixes = _largest_eigenpairs(column_products(centred.T), count)
-    n_sure = np.count_nonzero(squares > _TRUSTED * squares[0])
+    n_sure = np.count_nonzero(squares > TRUSTED * squares[0])
     sure = affine(centred.T, mixes[:n_sure].T / np.sqrt(squares[:n_sure])).T
     if n_sure == count:
         return squares, sure
@@ -66,46 +67,46 @@ def _is_rounding(mix_of_rows: Floats, centred: Floats) -> bool:
     return bool(np.linalg.norm(mix_of_rows) < _ROUNDING * np.linalg.norm(centred))
 
 
+def axes_of_sparse(X: Matrix, moments: Moments, count: int) -> tuple[Floats, Floats] | None:
+    """A few axes of sparse rows, with no matrix of products; None if that would be less exact."""
+    n_rows, n_columns = X.shape
+    if n_rows >= n_columns:
+        times = SparseScatter(X, np.ones(n_rows), moments.mean, moments.squares).times
+    else:  # as in axes_of_rows. Centring the rows is the same as centring the mixes of them.
+        X = shifted(X, far_part(moments.mean, n_rows, np.sqrt(moments.squares)))
+        of_rows = SparseScatter(X.T.tocsr(), np.ones(n_columns), *np.zeros((2, n_rows)))
+
+        def times(vectors: Floats) -> Floats:
+            return _centred(of_rows.times(_centred(vectors)))
+
+    width = min(count, 2 if count <= 16 else 4)
+    found = by_lanczos(times, min(X.shape), count, width, most_products=4 * min(X.shape))
+    if not found:
+        return None
+    squares, vectors = found
+    if n_rows < n_columns:
+        vectors = _centred(vectors) / np.sqrt(squares)[:, None] @ X
+    return squares, vectors
+
+
+def _centred(vectors: Floats) -> Floats:
+    return vectors - vectors.mean(axis=1, keepdims=True)
+
+
 def _largest_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     size = len(matrix)
-    if size >= 1000 and size >= 30 * count and (found := _by_block_lanczos(matrix, count)):
-        return found
-    if size >= 100 and size >= 8 * count:
-        wanted = size - count, size - 1
-        values, vectors = linalg.eigh(matrix.T, subset_by_index=wanted, check_finite=False)
-        if len(values) == count:  # LAPACK can come back short when eigenvalues are equal
-            return values[::-1], vectors.T[::-1]
+    if size >= 500 and size >= 12 * count:
+        found = by_lanczos(lambda rows: affine(matrix, rows.T).T, size, count, 8, size // 2)
+        if found:
+            return found
+    if size >= 16 and size >= 8 * count:
+        values, vectors, n_found, _, failed = lapack.dsyevr(
+            matrix.T, range="I", il=size - count + 1, iu=size, lower=True, lwork=64 * size
+        )
+        if n_found == count and not failed:  # it can come back short when eigenvalues are equal
+            return values[:count][::-1], vectors.T[::-1]
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count], vectors.T[::-1][:count]
-
-
-def _by_block_lanczos(matrix: Floats, count: int) -> tuple[Floats, Floats] | None:
-    """A few eigenpairs of a large matrix, or None if they do not settle soon enough to pay.
-
-    Multiplying by the matrix again and again brings out its strongest directions. We keep every
-    block of vectors met on the way, and solve the small problem that they span (Golub and
-    Underwood, 1977). The start is random but fixed, and the answer does not depend on it.
-    """
-    size, width = len(matrix), max(count, 8)
-    most = size // 3 // width * width
-    basis, images, small = np.empty((most, size)), np.empty((most, size)), np.empty((most, most))
-    block, next_look = np.random.default_rng(0).normal(size=(width, size)), 4 * width
-    for start in range(0, most, width):
-        stop = start + width
-        for _ in range(2):  # once is not enough when little is left
-            block = np.linalg.qr((block - block @ basis[:start].T @ basis[:start]).T)[0].T
-        basis[start:stop], images[start:stop] = block, affine(matrix, block.T).T
-        block = images[start:stop]
-        small[start:stop, :stop] = block @ basis[:stop].T
-        if stop >= min(next_look, most):
-            values, mixes = np.linalg.eigh(np.tril(small[:stop, :stop]))
-            values, mixes = values[::-1][:count], mixes.T[::-1][:count]
-            vectors = mixes @ basis[:stop]
-            errors = np.linalg.norm(mixes @ images[:stop] - values[:, None] * vectors, axis=1)
-            if (errors <= 1e-9 * values).all():
-                return values, vectors
-            next_look = stop * 5 // 4
-    return None
 
 
 def signs(axes: Floats) -> Floats:

@@ -9,8 +9,6 @@ Keeping k of them gives the flat, k-dimensional sheet that lies closest to the r
 Pearson, "On lines and planes of closest fit to systems of points in space" (1901).
 """
 
-from collections.abc import Callable
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -26,18 +24,17 @@ from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting, one_of, 
 from plainlearn.core.moments import Moments, measure, require_squarable
 from plainlearn.core.outputs import check_outputs, float_type, require_finite_answer
 from plainlearn.core.products import centred_copy, project
-from plainlearn.core.rows import MemoryRows, training_rows
+from plainlearn.core.rows import MemoryRows, Rows, training_rows
 from plainlearn.core.stored import require
-from plainlearn.projection.axes import axes_of_rows, axes_of_scatter, signs
+from plainlearn.projection.axes import axes_of_rows, axes_of_scatter, axes_of_sparse, signs
 from plainlearn.projection.dimension import most_likely_dimension
-
-FindAxes = Callable[[int], tuple[Floats, Floats]]
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Project rows onto the directions in which they vary most.
 
     Columns are centred but not scaled, so put a StandardScaler first if their units differ.
+    Sparse X, such as text, stays sparse if ``n_components`` is a number well below its sides.
 
     Parameters
     ----------
@@ -118,15 +115,20 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @fitting
     def fit(self, X: Data, y: Data = None) -> Self:
         """Find the components."""
-        rows = training_rows(self, X, keep_sparse=True, finite=False)
+        rows: Any = training_rows(self, X, keep_sparse=True, finite=False)
         most = min(rows.n_rows, rows.n_features)
+        count = self._n_to_find(most)
+        if _is_better_left_sparse(rows, count):
+            moments = measure(self, rows)
+            if found := axes_of_sparse(rows.X, moments, count):
+                return self._keep(*found, moments, most)
         if isinstance(rows, MemoryRows) and rows.n_features > max(rows.n_rows, 256):
             moments = measure(self, rows)
             centred = centred_copy(check_features(self, X, dtype=None, finite=False), moments.mean)
             centred -= centred.mean(axis=0)  # the mean itself was rounded
-            return self._keep(partial(axes_of_rows, centred), moments, most)
+            return self._keep(*axes_of_rows(centred, count), moments, most)
         moments = measure(self, rows, full=True)
-        return self._keep(partial(axes_of_scatter, moments.scatter), moments, most)
+        return self._keep(*axes_of_scatter(moments.scatter, count), moments, most)
 
     @fitting
     def partial_fit(self, X: Data, y: Data = None) -> Self:
@@ -135,7 +137,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         rows = training_rows(self, X, first=first, keep_sparse=True, finite=False)
         if not first and self._scatter is None:
             raise ValueError(
-                "fit keeps no covariance matrix for data with more columns than rows, so it "
+                "fit keeps no covariance matrix for wide data, or for many sparse columns, so it "
                 "cannot be added to. Use partial_fit for the first batch too."
             )
         moments = measure(self, rows, full=True)
@@ -145,16 +147,18 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         most = min(int(moments.weight), rows.n_features)
         if isinstance(self.n_components, Integral):  # the rows to fill them may be yet to come
             most = min(max(most, int(self.n_components)), rows.n_features)
-        return self._keep(partial(axes_of_scatter, moments.scatter), moments, most)
+        return self._keep(*axes_of_scatter(moments.scatter, self._n_to_find(most)), moments, most)
 
-    def _keep(self, find_axes: FindAxes, moments: Moments, most: int) -> Self:
+    def _n_to_find(self, most: int) -> int:
         count = int(self.n_components) if isinstance(self.n_components, Integral) else most
         if count > most:
             raise ValueError(
                 f"n_components={count} must be between 0 and min(n_samples, n_features)={most}."
             )
+        return max(count, 1)
+
+    def _keep(self, squares: Floats, axes: Floats, moments: Moments, most: int) -> Self:
         self.n_samples_: int = int(moments.weight)
-        squares, axes = find_axes(max(count, 1))
         total, freedom = moments.squares.sum(), max(self.n_samples_ - 1, 1)
         kept = self._how_many(squares, total)
         left_over = squares[kept:].sum() if len(squares) == most else total - squares[:kept].sum()
@@ -262,3 +266,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self._scatter = fields.pop("scatter")
         self.n_components_ = len(fields["components_"])
         super()._from_stored(fields)
+
+
+def _is_better_left_sparse(rows: Rows, count: int) -> bool:
+    """Whether few axes are wanted, and a dense matrix would be larger than X itself."""
+    if not (isinstance(rows, MemoryRows) and sparse.issparse(rows.X)):
+        return False
+    return rows.n_features > max(256, rows.X.nnz**0.5) and 8 * count <= min(rows.X.shape)
