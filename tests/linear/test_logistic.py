@@ -197,3 +197,29 @@ def test_wild_values_and_rare_columns_that_a_sample_would_miss(n_classes):
     X, y = table(n_classes, n_rows=30_000)
     X[:4, 0], X[:, 5] = [1e9, 1e9, -1e9, -1e9], np.arange(30_000) % 10_000 == 7
     assert unmet_pull(LogisticRegression().fit(X, y), X, y) < 1e-8
+
+
+@pytest.mark.parametrize("n_columns", [1, 3, 15, 16, 17, 33, 128])
+def test_plain_newton_ends_where_the_search_of_sparse_rows_does(n_columns):
+    random = np.random.default_rng(n_columns)
+    X, weight = random.normal(size=(400, n_columns)), random.integers(3, size=400)
+    y = X[:, 0] + random.logistic(size=400) > 1
+    expected = LogisticRegression(tol=1e-7).fit(sparse.csr_array(X), y, weight)
+    X[weight == 0] *= 1e100
+    model = LogisticRegression().fit(X, y, weight)
+    assert model.n_iter_ < 10
+    assert_allclose(theta(model), theta(expected), atol=1e-6)
+    assert model.history_.loss[-1] == pytest.approx(expected.history_.loss[-1], rel=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1, 1e9])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_fewer_rows_than_columns(n_classes, unit):
+    X, y = table(n_classes, 40, 400)
+    X[:, 0], X[1], X[2] = 5, X[3], X[3]
+    X[:, 1] *= unit  # the rows' products would then hide every other column
+    model = LogisticRegression(warm_start=True).fit(X, y)
+    _, gradient = model.cost_and_gradient(theta(model), X, y)
+    assert_allclose(gradient.reshape(-1, 401) / np.append(1, 1 + X.std(axis=0)), 0, atol=1e-5)
+    assert not model.coef_[:, 0].any()
+    assert model.fit(X, y).n_iter_ <= 2

@@ -110,3 +110,32 @@ def test_class_weights_mean_what_they_do_in_liblinear(n_classes):
     model = LinearSVC(**options).fit(X, y)
     assert_allclose(model.coef_, svm.LinearSVC(**options).fit(X, y).coef_, atol=1e-6)
     assert_allclose(model.cost_and_gradient(model.coef_, X, y)[1], 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_crammer_singer_matches_liblinear(n_classes, container):
+    X, y = make_classification(120, 6, n_informative=4, n_classes=n_classes, random_state=0)
+    options = {"multi_class": "crammer_singer", "class_weight": {0: 3}, "fit_intercept": False}
+    model = LinearSVC(C=0.3, **options).fit(container(X), y)
+    theirs = svm.LinearSVC(C=0.3, tol=1e-6, max_iter=10**6, random_state=0, **options).fit(X, y)
+    assert_allclose(model.coef_, theirs.coef_, atol=2e-3)
+    assert model.cost_and_gradient(theirs.coef_, X, y)[0] == pytest.approx(model.history_.loss[-1])
+
+
+def test_crammer_singer_offset_weights_and_saving():
+    X, y = make_classification(120, 6, n_informative=4, n_classes=3, random_state=0)
+    copies, model = np.arange(120) % 3, LinearSVC(multi_class="crammer_singer")
+    expected = model.fit(X.repeat(copies, axis=0), y.repeat(copies)).decision_function(X)
+    assert_allclose(model.fit(X + T, y, copies).decision_function(X + T), expected, atol=1e-2)
+    assert_survives_saving(model, X)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("shape", [(300, 8), (40, 400)])
+def test_dense_shortcuts_end_where_sparse_rows_do(shape, loss):
+    X, y = make_classification(*shape, n_informative=4, n_classes=3, random_state=0)
+    X[:, 0], X[1] = 5, X[2]
+    dense, csr = (LinearSVC(loss=loss, tol=1e-6).fit(one, y) for one in (X, sparse.csr_array(X)))
+    assert_allclose(theta(dense), theta(csr), atol=1e-4)
+    assert not dense.coef_[:, 0].any()

@@ -64,6 +64,12 @@ def softmax_loss(scores: Floats, y: Ints) -> RowLosses:
     return RowLosses(loss, slope)
 
 
+def log_loss_bend(slopes: Floats) -> Floats:
+    """The second derivative p(1 - p), from the first, which is p or p - 1."""
+    size = np.abs(slopes)
+    return size * (1 - size)
+
+
 def hinge_loss(scores: Floats, y: Array) -> RowLosses:
     """How far a row falls short of a margin of 1. At the corner, the slope is taken as 0."""
     side = 2 * y.astype(scores.dtype) - 1

@@ -1,38 +1,39 @@
-"""Newton's method for linear models, paying for no more curvature than the problem needs.
+"""Newton's method for one boundary, in its plain form.
 
-Each round measures the curvature (see ``curvature.py``), then steps by it (see ``steps.py``) for
-about as long as measuring took. Small problems thus get pure Newton steps. Large ones start on the
-cheap diagonal, and climb a rung only when going on without it looks dearer.
-Under an L1 penalty, a large problem steps by its columns instead (see ``column_steps.py``).
+Give each row a side t, 1 or -1. Its *shortfall* s = edge - t (b + w·x) says how far it is from
+being safely on that side. Its loss has a slope, the *pull*, and a second derivative, the *bend*:
 
-The search ends when the cost has less than tol² of itself left to fall. That test has no units,
-and leaves the scores right to about tol.
+    log loss (edge 0)        loss = log(1 + exp(s))     pull = σ(s)     bend = pull (1 - pull)
+    squared hinge (edge 1)   loss = max(0, s)²          pull = 2s       bend = 2, while s > 0
+
+With x̃ = (1, x), the cost Σ weight · loss + ½ l2 Σ w² has the gradient and the Hessian
+
+    g = l2 w - Σ weight · pull · t x̃            H = l2 I + Σ weight · bend · x̃ x̃ᵀ
+
+Near θ the cost is a bowl, whose bottom is a step of -H⁻¹g away. Each round finds that step, and
+goes along it for as long as the cost falls. Dividing by H undoes the columns' units, offsets and
+correlations, so a handful of rounds is enough. Large problems, a softmax and an L1 penalty get
+variations on the method: see ``quasi_newton/``.
+
+Source: Nocedal and Wright, "Numerical Optimization" (2006), chapter 3.
 """
 
-from collections import deque
+import math
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, partial
-from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Floats
-from plainlearn.core.column_steps import ColumnNewton, Columns
-from plainlearn.core.curvature import Bend, Curvature, Diagonal, PerOutput, PerRow, Softmax
-from plainlearn.core.moments import Moments
-from plainlearn.core.objective import Objective, Point
+from plainlearn.core.arrays import Array, Floats, Ints, kernel_ready
+from plainlearn.core.hessian import FEW_COLUMNS, add_bends, blank_hessian, divide
+from plainlearn.core.kernels import kernel, step
+from plainlearn.core.objective import Objective, measured_from
 from plainlearn.core.rows import MemoryRows
-from plainlearn.core.sparse_steps import OrthantWise, ProximalNewton
-from plainlearn.core.steps import Lesson, QuasiNewton, Step
 
-Stepper = QuasiNewton | ProximalNewton | ColumnNewton
-
-CHEAP = 8  # passes; a rung that costs no more is used from the start
-ROUND_STEPS = 20  # the least that an approximate curvature is used for
 MARGIN = 1e-5  # a promise can understate what is left, so unproven ones must be this much smaller
 PERFECT_FIT = 1e-11  # a mean cost that is as good as zero
+ROUNDING = 1e-14  # two costs that are this close, relatively, cannot be told apart
+STALE = 0.03  # the share by which a row's bend may change before the Hessian hears of it
 
 
 class Round(NamedTuple):
@@ -43,177 +44,235 @@ class Round(NamedTuple):
     is_optimal: bool
 
 
-class Newton:
-    """A search for the minimum of ``objective``, whose loss has the second derivative ``bend``.
+class Contest(NamedTuple):
+    """Each row's side and edge, and which loss they suffer.
 
-    Several outputs are the classes of one softmax.
+    With no ``softness`` it is the log loss. Otherwise it is a hinge with a parabola for its
+    corner: the pull is s / softness, from 0 up to ``most_pull``.
     """
 
-    def __init__(self, objective: Objective, bend: Bend, moments: Moments, tol: float) -> None:
-        self.objective, self.bend, self.moments, self.tol = objective, bend, moments, tol
-        self.ladder = self._ladder()
-        self.n_passes = 0
-        cheap = [rung for rung in self.ladder if self._price(rung) <= CHEAP]
-        self.curvature = cheap[-1]
-        is_lasso = objective.l1 and objective.n_outputs == 1
-        if is_lasso and not self.curvature.is_exact and isinstance(objective.rows, MemoryRows):
-            self.curvature = PerRow(bend, 1, len(objective.free))
+    side: Floats
+    edge: Any = 0.0
+    softness: float = 0.0
+    most_pull: float = 1.0
 
-    def rounds(self, start: Floats) -> Iterator[Round]:
-        """Search from ``start`` until the optimum, or until the caller stops asking."""
-        objective = self.objective
-        if objective.sparse_X is not None and 0 < objective.free[1:].mean() < 0.7:
-            yield from self._rounds_without_empty_columns(start)
-            return
-        theta = start * objective.free if objective.l1 else self._balanced(start.copy())
-        point, is_optimal = self._evaluate(theta, measure=True), False
-        lessons: deque[Lesson] = deque(maxlen=10)
-        while not is_optimal:
-            if point.extra is None:
-                point = self._evaluate(point.theta, measure=True)
-            if not isinstance(self.curvature, Diagonal):  # a fresh matrix knows better
-                lessons.clear()
-            point, is_optimal = self._round(point, self._stepper(point, lessons))
-            yield Round(point.theta, point.cost, is_optimal)
 
-    def _rounds_without_empty_columns(self, start: Floats) -> Iterator[Round]:
-        """Hashed words leave most columns empty, and every step would carry their zeros along."""
-        useful, whole = self.objective.free[1:], self.moments
-        moments = Moments(whole.weight, whole.mean[useful], whole.squares[useful])
-        kept = np.flatnonzero(np.append(True, useful))
-        search = Newton(self.objective.narrowed(), self.bend, moments, self.tol)
-        for reached in search.rounds(start.take(kept, axis=1)):
-            theta = self.objective.zeros()
-            theta[:, kept] = reached.theta
-            yield reached._replace(theta=theta)
+class _Search(NamedTuple):
+    """The problem, where the search stands, and room to work."""
 
-    def _round(self, point: Point, stepper: Stepper) -> tuple[Point, bool]:
-        """Step by the curvature measured at ``point``, for about as long as measuring took."""
-        exact = self.curvature.is_exact
-        least_steps = self._price(self.curvature)
-        least_steps = least_steps if exact else max(least_steps, ROUND_STEPS)
-        promises: list[float] = []
-        while True:
-            step = stepper.propose(point)
-            if self._has_arrived(point, step):
-                return point._replace(theta=point.theta + exact * step.direction), True
-            # While each step gains two digits, the old curvature is as good as a new one.
-            is_racing = least_steps > 0.3 and step.promise < 0.02 * min(promises, default=np.inf)
-            promises.append(step.promise)
-            is_last = len(promises) >= least_steps and not is_racing
-            if is_last and not exact:
-                self._climb(promises, goal=0.01 * self._allowed_gap(point))
-            # The last step measures afresh, unless two sets of large matrices would then be held.
-            measure = is_last and self._price(self.curvature) <= CHEAP
-            reached = stepper.take(point, step, partial(self._evaluate, measure=measure))
-            if reached is None:  # either rounding hides the way down, or the curvature misled
-                return point._replace(extra=None), step.promise <= 1e-10 * point.cost
-            if is_last or self._is_perfect(reached):
-                return reached, self._is_perfect(reached)
-            point = reached
+    X: Floats
+    weight: Floats
+    side: Floats
+    softness: float
+    most_pull: float
+    l2: float
+    free: Array
+    theta: Floats
+    direction: Floats
+    shortfall: Floats
+    gain: Floats  # what a whole step in that direction takes off each shortfall
+    push: Floats  # weight · pull · t
+    bend: Floats  # times the weight
 
-    def _allowed_gap(self, point: Point) -> float:
-        return max(self.tol**2, 1e-17) * point.cost
 
-    def _has_arrived(self, point: Point, step: Step) -> bool:
-        allowed = self._allowed_gap(point)
-        if step.promise <= (0.01 if isinstance(self.curvature, PerRow) else MARGIN) * allowed:
-            return True
-        if self.curvature.is_exact or self.objective.l1:
-            return False  # further digits are cheap, or there is no proof
-        # The cost bends at least as much as its penalty, which limits how far it can still fall.
-        pull = point.gradient[:, 1:]
-        is_proven = np.vecdot(pull, pull).sum() <= 2 * self.objective.l2 * allowed
-        return bool(step.promise <= allowed and is_proven)
+class _Hessian(NamedTuple):
+    sums: Floats
+    batch: Floats
+    members: Ints
+    factor: Floats
+    counted: Floats  # each row's bend, as the sums have it
+    peak: Floats  # the most that each sum on the diagonal has been
 
-    def _is_perfect(self, point: Point) -> bool:
-        """Without a penalty the cost may fall for ever; a softmax's soon drowns in rounding."""
-        unpenalised = not (np.any(self.objective.l2) or self.objective.l1)
-        is_tiny = point.cost <= PERFECT_FIT * self.moments.weight
-        return is_tiny and (unpenalised or len(point.theta) > 1)
 
-    def _evaluate(self, theta: Floats, measure: bool) -> Point:
-        self.n_passes += 1
-        if not measure:
-            return self.objective.at(theta)
-        return self.objective.at(theta, self.curvature.measure, self.curvature.block_rows())
+def is_plain(objective: Objective) -> bool:
+    """Whether one output of this problem is small and simple enough for ``newton``."""
+    rows = objective.rows
+    is_dense = isinstance(rows, MemoryRows) and objective.sparse_X is None
+    is_small = rows.n_features <= FEW_COLUMNS and rows.n_rows * (rows.n_features + 8) <= 1 << 20
+    return is_dense and is_small and not objective.l1
 
-    def _stepper(self, point: Point, lessons: deque[Lesson]) -> Stepper:
-        objective, curvature = self.objective, self.curvature
-        if not objective.l1:
-            divide = curvature.inverse(point.extra, objective)
-            return QuasiNewton(lambda gradient: self._balanced(divide(gradient)), lessons)
-        if isinstance(curvature, PerRow):
-            return ColumnNewton(self._columns, np.concatenate(point.extra))
-        l1 = objective.zeros()
-        l1[:, 1:] = objective.l1
-        if curvature.is_exact and isinstance(curvature, PerOutput):
-            return ProximalNewton(curvature.hessians(point.extra, objective)[0], l1)
-        divide = curvature.inverse(point.extra, objective)
-        return OrthantWise(lambda gradient: divide(gradient) * objective.free, lessons, l1)
 
-    @cached_property
-    def _columns(self) -> Columns:
-        return Columns(self.objective, self.moments)
+def newton(
+    objective: Objective, contest: Contest, start: Floats | None, tol: float
+) -> Iterator[Round]:
+    """Rounds from ``start`` (or zero), until the cost has less than tol² of itself left to fall."""
+    rows: Any = objective.rows
+    X, weight = kernel_ready(measured_from(objective.origin, rows.X)), kernel_ready(rows.weight)
+    side, edge, softness, most_pull = contest
+    free, width = objective.free, len(objective.free)
+    way = np.zeros(width) if start is None else start[0] * free
+    problem = X, weight, side, softness, most_pull, float(objective.l2), free
+    search = _Search(*problem, np.zeros(width), way, *np.zeros((4, len(X))))
+    search.shortfall[:] = edge
+    room = np.empty((width, width)), np.zeros(len(X)), np.zeros(width)
+    hessian = _Hessian(*blank_hessian(width - 1), *room)
 
-    def _balanced(self, theta: Floats) -> Floats:
-        """A softmax ignores what all classes share, and an L2 penalty wants none of it.
+    negligible = MARGIN * max(tol**2, 1e-17)
+    perfect = 0 if objective.l2 else PERFECT_FIT * weight.sum()  # the cost may fall for ever
+    cost, is_optimal = math.nan, False
+    while not is_optimal:
+        cost, is_optimal = _round(search, hessian, cost, negligible)
+        is_optimal = is_optimal or cost <= perfect
+        yield Round(search.theta[None].copy(), cost, is_optimal)
 
-        θ is changed in place.
-        """
-        theta *= self.objective.free
-        if len(theta) > 1:
-            theta -= theta.mean(axis=0)
-        return theta
 
-    def _ladder(self) -> list[Curvature]:
-        shape, X = (self.objective.n_outputs, len(self.objective.free)), self.objective.sparse_X
-        density = 1.0 if X is None else min(1.0, 3 * X.nnz / X.shape[0] / X.shape[1])
-        rungs: list[type[Curvature]] = [Diagonal, PerOutput]
-        if shape[0] > 1:  # the inverse of a Hessian says little about the weights that L1 frees
-            rungs = [Diagonal, Softmax] if self.objective.l1 else [*rungs, Softmax]
-        ladder = [rung(self.bend, *shape, density) for rung in rungs]
-        return [
-            replace(rung, dtype=np.float32) if self._can_halve(rung) else rung for rung in ladder
-        ]
+@kernel
+def _round(
+    search: _Search, hessian: _Hessian, cost: float, negligible: float
+) -> tuple[float, bool]:
+    """Move θ once. Returns the new cost, and whether it is the least."""
+    if math.isnan(cost):  # nothing is known yet: go from zero to the start
+        _find_gains(search)
+        cost = _try(search, 1.0)[0]
+        _move(search, 1.0)
+    _point_downhill(search)
+    _update_hessian(search, hessian)
+    promise = divide(hessian.sums, search.l2, search.free, search.direction, hessian.factor)
+    if promise <= negligible * cost:
+        _move(search, 1.0)
+        return cost, True
+    _find_gains(search)
+    distance, cost, is_level = _search_line(search, cost, promise)
+    _move(search, distance)
+    return cost, not is_level and promise <= 1e-10 * cost  # rounding hides the way down
 
-    def _can_halve(self, rung: Curvature) -> bool:
-        """Large matrices that are only a guide may be held in float32, if their values fit it."""
-        count, side = rung.matrices
-        if count == 1 or count * side**2 < 1 << 20:
-            return False
-        sizes = np.append(self.moments.squares[self.objective.free[1:]], self.moments.weight)
-        return bool(1e-8 < self.objective.l2 < 1e8 and sizes.min() > 1e-15 and sizes.max() < 1e20)
 
-    def _climb(self, promises: list[float], goal: float) -> None:
-        """Move up to a rung that would cost less than going on as this round has gone."""
-        early, late = max(promises[:3]), min(promises[-3:])
-        pace = max(np.log(early / late), 1e-9) / len(promises)
-        steps_left = min(np.log(late / (goal + 1e-300)) / pace, 4 * self.n_passes)
-        for rung in self.ladder[self.ladder.index(self.curvature) + 1 :]:
-            if self._price(rung) <= max(steps_left, self.n_passes) / 2:
-                self.curvature = rung
+@kernel(reorder=True, inner=True)
+def _point_downhill(search: _Search) -> None:
+    """Set the direction to -g."""
+    push, direction = search.push, search.direction
+    np.dot(push, search.X, direction[1:])
+    for j in range(1, len(direction)):
+        direction[j] -= search.l2 * search.theta[j]
+    total = 0.0
+    for row in range(len(push)):
+        total += push[row]
+    direction[0] = total
 
-    def _price(self, curvature: Curvature) -> float:
-        return curvature.price(self.objective.rows.n_rows)
 
-    def rehearse(self) -> Floats:
-        """A place to start: the optimum of a small sample of many rows, or else zero.
+@kernel(borrows=True, inner=True)
+def _update_hessian(search: _Search, hessian: _Hessian) -> None:
+    """Correct the sums for the rows whose bend has changed, unless starting afresh is less work."""
+    bend, change = search.bend, search.gain  # the gains have been spent, so their room is free
+    sums, batch, members, _, counted, peak = hessian
+    n_bent = n_stale = 0
+    for row in range(len(bend)):
+        is_stale = abs(bend[row] - counted[row]) > STALE * counted[row]
+        change[row] = bend[row] - counted[row] if is_stale else 0.0
+        counted[row] += change[row]
+        n_bent, n_stale = n_bent + (bend[row] > 0), n_stale + is_stale
+    afresh = n_stale > 0.7 * n_bent
+    if not afresh:
+        add_bends(search.X, change, sums, batch, members)
+        for j in range(len(peak)):  # taking away nearly all of a sum leaves mostly rounding
+            peak[j] = max(peak[j], sums[j, j])
+            afresh |= sums[j, j] < 0.01 * peak[j]
+    if afresh:
+        for j in range(len(peak)):
+            for k in range(j + 1):
+                sums[j, k] = 0
+        add_bends(search.X, bend, sums, batch, members)
+        for j in range(len(peak)):
+            peak[j] = sums[j, j]
+        for row in range(len(bend)):
+            counted[row] = bend[row]
 
-        Newton's first steps only find the neighbourhood, for which a sample does as well.
-        """
-        objective, zeros = self.objective, self.objective.zeros()
-        n_rows, n_sampled = objective.rows.n_rows, max(2000, 100 * zeros.size)
-        if n_rows < 8 * n_sampled or not self.curvature.is_exact:
-            return zeros
-        chosen = np.random.default_rng(0).choice(n_rows, n_sampled, replace=False, shuffle=False)
-        block = objective.rows.take(np.sort(chosen))
-        if len(np.unique(block.y[block.weight > 0])) < len(objective.rows.classes):
-            return zeros
-        sample = MemoryRows(block.X, block.y, block.weight * (n_rows / n_sampled))
-        # One imaginary row's worth of penalty tames columns that the sample has seen little of.
-        l2 = objective.l2 + self.moments.variance * sample.weight.mean()
-        rehearsal = Newton(replace(objective, rows=sample, l2=l2), self.bend, self.moments, tol=3)
-        rehearsal.curvature = self.curvature
-        *_, last = islice(rehearsal.rounds(zeros), 20)
-        return last.theta
+
+@kernel(inner=True)
+def _find_gains(search: _Search) -> None:
+    """With these, trying a distance along the direction need not read X."""
+    gain, side, weight, lift = search.gain, search.side, search.weight, search.direction[0]
+    np.dot(search.X, search.direction[1:], gain)
+    for row in range(len(gain)):  # a row that does not count must not overflow either
+        found = side[row] * (gain[row] + lift)
+        gain[row] = found if weight[row] else 0.0
+
+
+@step
+def _search_line(search: _Search, cost: float, promise: float) -> tuple[float, float, bool]:
+    """A distance at which the cost has nearly levelled out, the cost there, and whether it has.
+
+    This is Newton's method again, on one number, kept between a short and a long distance.
+    """
+    short, long, distance = 0.0, np.inf, 1.0
+    for _ in range(60):
+        reached, slope, curve = _try(search, distance)
+        if abs(slope) <= 0.03 * promise and (slope <= 0 or reached <= cost * (1 + ROUNDING)):
+            return distance, reached, True
+        short, long = (distance, long) if slope < 0 else (short, distance)
+        distance -= slope / curve
+        if not short < distance < min(long, 10 * short if short else long):
+            distance = min(10 * short, (short + long) / 2) if short else long / 10
+    return short, _try(search, short)[0], False
+
+
+@kernel(reorder=True, borrows=True, inner=True)
+def _try(search: _Search, distance: float) -> tuple[float, float, float]:
+    """The cost at a distance, and its two derivatives. Each row's push and bend are left there."""
+    _, weight, side, softness, most_pull, l2, _, theta, direction = search[:9]
+    shortfall, gain, pushes, bends = search[9:]
+    cost = slope = curve = 0.0
+    for j in range(1, len(theta)):
+        w = theta[j] + distance * direction[j]
+        cost += 0.5 * l2 * w * w
+        slope += l2 * w * direction[j]
+        curve += l2 * direction[j] * direction[j]
+    for row in range(len(gain)):
+        s = shortfall[row] - distance * gain[row]
+        loss, pull, bend = _hinge(s, softness, most_pull) if softness else _log_loss(s)
+        pushes[row], bends[row] = weight[row] * pull * side[row], weight[row] * bend
+        cost += weight[row] * loss
+        slope -= weight[row] * pull * gain[row]
+        curve += weight[row] * bend * gain[row] * gain[row]
+    return cost, slope, curve
+
+
+@step
+def _move(search: _Search, distance: float) -> None:
+    theta, shortfall, gain = search.theta, search.shortfall, search.gain
+    for j in range(len(theta)):
+        theta[j] += distance * search.direction[j]
+    for row in range(len(gain)):
+        shortfall[row] -= distance * gain[row]
+
+
+@step
+def _hinge(s: float, softness: float, most_pull: float) -> tuple[float, float, float]:
+    pull = min(max(s * (1 / softness), 0.0), most_pull)
+    is_bent = (pull > 0) & (pull < most_pull)
+    return pull * (s - 0.5 * softness * pull), pull, 1 / softness if is_bent else 0.0
+
+
+@step
+def _log_loss(s: float) -> tuple[float, float, float]:
+    lesser_odds = _decay(abs(s))
+    greater = 1 / (1 + lesser_odds)  # of the two probabilities
+    lesser = lesser_odds * greater
+    return max(s, 0.0) + _log1p(lesser_odds), greater if s > 0 else lesser, greater * lesser
+
+
+# The library's exp and log take one number at a time. These series take a whole vector of rows.
+
+_EXP_TERMS = np.array([1 / math.factorial(n) for n in range(14)])
+_LOG_TERMS = 2 / np.arange(1, 32, 2)
+
+
+@kernel(inline=True, reorder=True, borrows=True, inner=True)
+def _decay(x: float) -> float:
+    """exp(-x) for x ≥ 0: a whole number of halvings, and Taylor's series for the rest."""
+    halvings = min(x, 500.0) * (1 / math.log(2))
+    whole = np.int32(halvings + 0.5)
+    rest, value = (whole - halvings) * math.log(2), 0.0
+    for n in range(13, -1, -1):
+        value = value * rest + _EXP_TERMS[n]
+    halved = np.int64((1023 - np.int64(whole)) << 52).view(np.float64)  # 2^-whole, from its bits
+    return value * halved if x < 500 else 0.0
+
+
+@kernel(inline=True, reorder=True, borrows=True, inner=True)
+def _log1p(x: float) -> float:
+    """log(1 + x) for x in [0, 1], as 2 (u + u³/3 + u⁵/5 + ...) with u = x / (2 + x)."""
+    u, value = x / (2 + x), 0.0
+    for n in range(15, -1, -1):
+        value = value * (u * u) + _LOG_TERMS[n]
+    return value * u

@@ -79,6 +79,11 @@ class Objective:
         """The weighted sum of the losses alone."""
         return float(self.rows.reduce(partial(_sum_loss, theta, self.loss, self.origin)))
 
+    def scores(self, theta: Floats) -> Floats:
+        """b + w·x for every row and output."""
+        parts = self.rows.reduce(lambda block: [score(theta, measured_from(self.origin, block.X))])
+        return np.concatenate(parts)
+
     def penalty(self, theta: Floats) -> float:
         """The part of the cost that does not depend on the rows."""
         weights = theta[:, 1:]
@@ -110,14 +115,6 @@ class Objective:
         """All of X, if it is sparse and in memory."""
         rows = self.rows
         return rows.X if isinstance(rows, MemoryRows) and sparse.issparse(rows.X) else None
-
-    def narrowed(self) -> "Objective":
-        """The same problem on the free columns alone. The rows must be in memory."""
-        rows: Any = self.rows
-        kept = np.flatnonzero(self.free[1:])
-        origin = None if self.origin is None else self.origin[kept]
-        free = self.free[np.append(0, 1 + kept)]
-        return replace(self, rows=replace(rows, X=rows.X[:, kept]), free=free, origin=origin)
 
     @cached_property
     def _block_rows(self) -> int | None:

@@ -20,9 +20,10 @@ from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 
 from plainlearn.core.arrays import Floats
-from plainlearn.core.curvature import PerOutput, Softmax, factorise
 from plainlearn.core.linear_classifier import class_totals
+from plainlearn.core.losses import log_loss_bend
 from plainlearn.core.objective import Objective, measured_from, score
+from plainlearn.core.quasi_newton.curvature import PerOutput, Softmax, factorise
 from plainlearn.core.rows import Block
 from plainlearn.core.stored import Storable
 from plainlearn.linear.summary import Summary, term_names
@@ -33,12 +34,6 @@ SEPARATED = (
     "coefficients would grow for ever. Predictions are usable, but those coefficients' sizes are "
     "arbitrary. Set C to a finite number."
 )
-
-
-def log_loss_bend(slopes: Floats) -> Floats:
-    """The second derivative p(1 - p), from the first, which is p or p - 1."""
-    size = np.abs(slopes)
-    return size * (1 - size)
 
 
 class Likelihood(Storable):

@@ -5,12 +5,14 @@ class has a score, and their softmax gives the probabilities. The fit minimises
 
     Σ weight · -log P(the row's own class)  +  1/C · (l1_ratio Σ|w| + (1 - l1_ratio) ½ Σw²)
 
-The cost is convex, so it has one bottom. Newton's method (``core/newton.py``) reaches it in a few
-passes over the rows, whatever the units of the columns.
+The cost is convex, so it has one bottom. Newton's method reaches it in a few passes over the rows,
+whatever the units of the columns. To follow a fit, read ``core/newton.py``: it is all that runs
+for two classes on a table of ordinary size. Other problems take a variation on it.
 
 Source: Cox, "The regression analysis of binary sequences" (1958).
 """
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, Self
@@ -31,13 +33,15 @@ from plainlearn.core.estimator import (
     whole,
 )
 from plainlearn.core.linear_classifier import LinearClassifier
-from plainlearn.core.losses import log_loss, softmax_loss
+from plainlearn.core.losses import log_loss, log_loss_bend, softmax_loss
 from plainlearn.core.moments import measure
-from plainlearn.core.newton import Newton
+from plainlearn.core.newton import Contest, Round, is_plain, newton
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
 from plainlearn.core.probabilities import log_softmax, probabilities
+from plainlearn.core.quasi_newton.search import Search
 from plainlearn.core.rows import Rows
-from plainlearn.linear.likelihood import examine, log_loss_bend
+from plainlearn.core.subspace import Space, smallest_space
+from plainlearn.linear.likelihood import examine
 from plainlearn.linear.summary import Summary
 
 SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -157,18 +161,16 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
         self._require_weighted_classes(rows, sample_weight)
         moments = measure(self, rows)
         objective = self._objective(rows).centred(moments)
+        space = smallest_space(objective, moments)
 
-        search = Newton(objective, log_loss_bend, moments, self.tol)
+        theta, start, is_optimal = objective.zeros(), None, False
         if self.warm_start and hasattr(self, "coef_"):
-            theta = objective.from_user(self._resumed(objective.zeros().shape))
-        else:
-            theta = search.rehearse()
-
-        is_optimal = False
+            theta = objective.from_user(self._resumed(theta.shape))
+            start = space.enter(theta)
         with self._training(X, y, self.max_iter) as training:
             record = self._recorder(training, objective, moments.weight, held_out)
-            for reached in islice(search.rounds(theta), self.max_iter):
-                theta, is_optimal = reached.theta, reached.is_optimal
+            for reached in islice(self._rounds(space, start), self.max_iter):
+                theta, is_optimal = space.leave(reached.theta), reached.is_optimal
                 if record(theta, reached.cost) or is_optimal:
                     break
             else:
@@ -177,6 +179,12 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
             self.n_iter_ = np.array([len(training.history.loss)])
         self.likelihood_ = examine(objective, theta) if np.inf == self.C and is_optimal else None
         return self
+
+    def _rounds(self, space: Space, start: Floats | None) -> Iterator[Round]:
+        objective: Any = space.objective
+        if objective.n_outputs == 1 and is_plain(objective):
+            return newton(objective, Contest(side=2.0 * objective.rows.y - 1), start, self.tol)
+        return Search(objective, log_loss_bend, space.moments, self.tol).rounds(start)
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of ``classes_``."""

@@ -8,7 +8,7 @@ and its width is 2 / ‖w‖. The fit trades that width against the rows that st
 The intercept b is free, so moving the data moves the boundary with it. The squared hinge is a
 parabola in pieces, and Newton's method (``core/newton.py``) ends once it has found which rows are
 inside the margin. The hinge's corner, many columns and nearly hard margins need the methods of
-``linear_dual.py``.
+``linear_dual.py``. One margin for all classes is in ``crammer_singer.py``.
 
 Sources: Cortes and Vapnik, "Support-vector networks" (1995); Keerthi and DeCoste, "A modified
 finite Newton method for fast solution of large scale linear SVMs" (2005).
@@ -26,15 +26,17 @@ from plainlearn.core.arrays import Data, Floats, Ints
 from plainlearn.core.estimator import CLASS_WEIGHT, POSITIVE, fitting, one_of, whole
 from plainlearn.core.linear_classifier import LinearClassifier
 from plainlearn.core.losses import RowLosses, hinge_loss, squared_hinge_loss
-from plainlearn.core.moments import Moments, measure
-from plainlearn.core.newton import Newton, Round
+from plainlearn.core.moments import measure
+from plainlearn.core.newton import Round, is_plain
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
-from plainlearn.core.rows import MemoryRows, Rows
+from plainlearn.core.rows import Rows
+from plainlearn.core.subspace import Space, smallest_space
 from plainlearn.core.threads import map_items
+from plainlearn.svm.crammer_singer import all_classes_at_once, worst_shortfall
 from plainlearn.svm.linear_dual import PATIENCE, CentredRows, Margin, by_coordinates, by_multipliers
 
 LOSSES = {"hinge": hinge_loss, "squared_hinge": squared_hinge_loss}
-FEW_COLUMNS = 100  # up to which Newton's method finds a Hessian cheap
+MANY_COLUMNS = 100  # beyond which a Hessian is no longer cheap
 
 
 class LinearSVC(CostInTheOpen, LinearClassifier):
@@ -50,11 +52,12 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         The cost ends within ``tol**2`` of its least value, relatively; for the hinge, ``tol/100``.
     C : float, default 1.0
         The price of straying into the margin.
-    multi_class : {"ovr"}
+    multi_class : {"ovr", "crammer_singer"}, default "ovr"
+        "crammer_singer" fits all classes together, and ignores ``penalty`` and ``loss``.
     fit_intercept : bool, default True
         The intercept is never penalised.
     class_weight : dict or "balanced", optional
-        Multiplies C for each class's rows; with more than two classes, in its own contest only.
+        Multiplies C for each class's rows; where one class faces several, in that contest only.
     max_iter : int, default 1000
         The most rounds for each class.
     dual, intercept_scaling, random_state, verbose
@@ -83,7 +86,7 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         "dual": ["boolean", one_of("auto")],
         "tol": [POSITIVE],
         "C": [POSITIVE],
-        "multi_class": [one_of("ovr")],
+        "multi_class": [one_of("ovr", "crammer_singer")],
         "fit_intercept": ["boolean"],
         "intercept_scaling": [POSITIVE],
         "class_weight": CLASS_WEIGHT,
@@ -132,83 +135,95 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         y_val: Data = None,
     ) -> Self:
         """Find each class's boundary. ``X_val`` and ``y_val`` are only for ``history_``."""
-        rows = self._labelled_rows(X, y, sample_weight, finite=False, class_weight=None)
+        options = {} if self._is_joint else {"class_weight": None}  # or each contest applies it
+        rows = self._labelled_rows(X, y, sample_weight, finite=False, **options)
         held_out = self._validation_rows(X_val, y_val, target="labels", classes=self.classes_)
         self._require_weighted_classes(rows, sample_weight)
         moments = measure(self, rows)
         objective = self._objective(rows).centred(moments)
+        space = smallest_space(objective, moments)
 
-        theta, self.n_iter_ = objective.zeros(), 0
-        costs = np.full(len(theta), moments.weight)  # at zero, every row falls short by 1
-        is_optimal = np.zeros(len(theta), bool)
+        theta, is_optimal, self.n_iter_ = objective.zeros(), False, 0
         with self._training(X, y, None) as training:
             record = self._recorder(training, objective, moments.weight, held_out)
-            for n_rounds, news in self._turns(objective, moments):
-                for output, reached in news.items():
-                    theta[output], costs[output], is_optimal[output] = reached
+            for n_rounds, reached in self._numbered_rounds(space):
+                theta, is_optimal = space.leave(reached.theta), reached.is_optimal
                 self.n_iter_ = max(self.n_iter_, n_rounds)
-                if record(theta, costs.sum()):
+                if record(theta, reached.cost) or is_optimal:
                     break
             else:
-                if not is_optimal.all():
-                    self._warn_stopped_short("Raise max_iter, lower C, or scale the columns.")
+                self._warn_stopped_short("Raise max_iter, lower C, or scale the columns.")
             self.__dict__.update(self._attributes(objective.to_user(theta)))
         return self
 
-    def _turns(
-        self, objective: Objective, moments: Moments
-    ) -> Iterator[tuple[int, dict[int, Round]]]:
-        """Numbered rounds of the outputs, until each is optimal or has had its share.
+    @property
+    def _is_joint(self) -> bool:
+        return self.multi_class == "crammer_singer"
 
-        Newton's method shares the rows among the cores, so the outputs take turns. Sweeps cannot,
-        so then the outputs go side by side.
-        """
-        rows: Any = objective.rows
-        centred = CentredRows.of(objective, moments) if self._suits_sweeps(rows) else None
-        factors, outputs = self._contest_factors(rows), range(objective.n_outputs)
-        n_jobs = None if rows.X.size > 1 << 16 else 1
-        for group in [outputs] if centred else [[output] for output in outputs]:
-            searches = {
-                output: _rounds(self._margin(objective, moments, output, factors[output]), centred)
-                for output in group
-            }
+    def _numbered_rounds(self, space: Space) -> Iterator[tuple[int, Round]]:
+        if self._is_joint and space.objective.n_outputs > 1:
+            rounds = all_classes_at_once(space.objective, space.moments, self.tol)
+            return enumerate(islice(rounds, self.max_iter), 1)
+        return self._each_against_the_rest(space)
+
+    def _each_against_the_rest(self, space: Space) -> Iterator[tuple[int, Round]]:
+        """The outputs go side by side, unless one alone keeps the cores busy. Then they queue."""
+        objective: Any = space.objective
+        is_small = is_plain(objective)
+        centred = None if is_small or not _is_broad(objective) else CentredRows.of(space)
+        factors, outputs = self._contest_factors(objective.rows), range(objective.n_outputs)
+
+        def search(output: int) -> Iterator[Round]:
+            margin = self._margin(space, output, factors[output])
+            for reached in islice(_quickest_first(margin, centred), self.max_iter):
+                yield reached
+                if reached.is_optimal:
+                    return
+
+        searches = [search(output) for output in outputs]
+        n_jobs = None if objective.rows.X.size > 1 << 14 else 1
+        if is_small:  # a round is too short to hand to a thread, so hand over all of them
+            searches, n_jobs = list(map(iter, map_items(list, searches, n_jobs))), 1
+        theta, is_optimal = objective.zeros(), [False for _ in outputs]
+        costs = [space.moments.weight for _ in outputs]  # at zero, every row falls short by 1
+        for group in [list(outputs)] if is_small or centred else [[one] for one in outputs]:
             for n_rounds in range(1, self.max_iter + 1):
-                reached = map_items(next, list(searches.values()), n_jobs)
-                news = dict(zip(searches, reached, strict=True))
-                yield n_rounds, news
-                searches = {k: search for k, search in searches.items() if not news[k].is_optimal}
-                if not searches:
+                news = map_items(next, [searches[output] for output in group], n_jobs)
+                for output, reached in zip(group, news, strict=True):
+                    theta[output], costs[output], is_optimal[output] = reached
+                yield n_rounds, Round(theta, sum(costs), all(is_optimal))
+                if not (group := [output for output in group if not is_optimal[output]]):
                     break
 
-    def _suits_sweeps(self, rows: MemoryRows) -> bool:
-        """Whether X is far from tall; or, for the hinge, so small that sweeps are nearly free."""
-        is_broad = rows.n_features > max(FEW_COLUMNS, _filled_rows(rows) / 50)
-        is_small = self.loss == "hinge" and rows.X.size < 30_000
-        return self.penalty == "l2" and (is_broad or is_small)
-
-    def _margin(
-        self, objective: Objective, moments: Moments, output: int, factors: Floats
-    ) -> Margin:
+    def _margin(self, space: Space, output: int, factors: Floats) -> Margin:
         """The contest of one output's class with the rest, whose rows weigh by ``factors``."""
-        rows: Any = objective.rows
-        positive = positive_classes(len(self.classes_))[output]
-        if self.class_weight is not None:
+        rows: Any = space.objective.rows
+        positives = positive_classes(len(self.classes_))[output : output + 1]
+        if self.class_weight is not None and not self._is_joint:
             rows = replace(rows, weight=rows.weight * factors[rows.y])
-        loss = partial(one_vs_all, LOSSES[self.loss], np.array([positive]))
-        alone = replace(objective, rows=rows, loss=loss, n_outputs=1)
-        return Margin(alone, moments, positive, self.loss == "squared_hinge", self.tol)
+        is_squared = self.loss == "squared_hinge" and not self._is_joint
+        loss = partial(one_vs_all, squared_hinge_loss if is_squared else hinge_loss, positives)
+        alone = replace(space.objective, rows=rows, loss=loss, n_outputs=1)
+        return Margin(alone, space.moments, positives[0], is_squared, self.tol)
 
     def _objective(self, rows: Rows) -> Objective:
+        positives, free = positive_classes(len(rows.classes)), self._all_free(rows)
+        if self._is_joint and len(positives) > 1:
+            return Objective(rows, worst_shortfall, len(positives), free, 1 / self.C)
+        if self._is_joint:  # two classes get w/2 and -w/2: the hinge, with half the penalty
+            return Objective(
+                rows, partial(one_vs_all, hinge_loss, positives), 1, free, 0.5 / self.C
+            )
         if self.penalty == "l1" and self.loss == "hinge":
             raise ValueError(
                 'penalty="l1" with loss="hinge" is not supported; use "squared_hinge".'
             )
-        positives = positive_classes(len(rows.classes))
         loss = partial(one_vs_all, LOSSES[self.loss], positives)
-        penalty = {self.penalty: 1 / self.C}
-        return Objective(rows, loss, len(positives), self._all_free(rows), **penalty)
+        return Objective(rows, loss, len(positives), free, **{self.penalty: 1 / self.C})
 
     def _objective_on(self, X: Data, y: Data) -> Objective:
+        if self._is_joint:
+            return self._objective(self._rows_to_score(X, y))
         rows = self._rows_to_score(X, y, class_weight=None)
         positives, factors = positive_classes(len(rows.classes)), self._contest_factors(rows).T
 
@@ -220,26 +235,21 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         return replace(self._objective(rows), loss=loss)
 
 
-def _rounds(margin: Margin, centred: CentredRows | None) -> Iterator[Round]:
+def _quickest_first(margin: Margin, centred: CentredRows | None) -> Iterator[Round]:
     """The quickest method first; if it has not arrived in good time, a surer one."""
     objective = margin.objective
-    n_features = objective.rows.n_features
-    is_wide = n_features > max(FEW_COLUMNS, _filled_rows(objective.rows) / 4)
+    is_wide = centred is not None and _is_broad(objective, rows_per_column=4)
     if centred and is_wide:
         yield from islice(by_coordinates(margin, centred), 200)
     elif centred:  # sweeps crawl if far more rows pull than there are weights to hold them
-        most_pulling = 3 * n_features if n_features > FEW_COLUMNS else np.inf
-        yield from islice(by_coordinates(margin, centred, most_pulling), 50)
-    if margin.is_squared and not (centred and is_wide):
-        search = Newton(objective, _squared_hinge_bend, margin.moments, margin.tol)
-        yield from islice(search.rounds(search.rehearse()), None if objective.l1 else PATIENCE)
+        yield from islice(by_coordinates(margin, centred, 3 * objective.rows.n_features), 50)
+    if margin.is_squared and not is_wide:
+        yield from islice(margin.by_newton(0.0, 1.0, None), None if objective.l1 else PATIENCE)
     yield from by_multipliers(margin)
 
 
-def _filled_rows(rows: Any) -> float:
-    """How many rows X's stored values would fill."""
-    return rows.X.size / rows.n_features
-
-
-def _squared_hinge_bend(slopes: Floats) -> Floats:
-    return 2.0 * (slopes != 0)
+def _is_broad(objective: Any, rows_per_column: int = 50) -> bool:
+    """Whether sweeps suit the problem: it has many columns, and values for few rows of them."""
+    n_features = objective.rows.n_features
+    filled_rows = objective.rows.X.size / n_features
+    return not objective.l1 and n_features > max(MANY_COLUMNS, filled_rows / rows_per_column)

@@ -27,8 +27,9 @@ from plainlearn.core.arrays import Floats, Ints, Matrix
 from plainlearn.core.kernels import kernel
 from plainlearn.core.losses import RowLosses
 from plainlearn.core.moments import Moments
-from plainlearn.core.newton import Newton, Round
+from plainlearn.core.newton import Contest, Round, is_plain, newton
 from plainlearn.core.objective import Objective, measured_from, move_origin, score, sum_rows
+from plainlearn.core.quasi_newton.search import Search
 from plainlearn.core.row_access import (
     AHEAD,
     add_row,
@@ -38,7 +39,7 @@ from plainlearn.core.row_access import (
     shuffle,
     squared_norms,
 )
-from plainlearn.core.rows import Block
+from plainlearn.core.subspace import Space
 
 PATIENCE = 12  # rounds of Newton's method, beyond which a problem counts as stiff
 LEAST_WORK = 200_000  # multiplications in a round of sweeps, to outweigh its bookkeeping
@@ -73,13 +74,18 @@ class Margin:
     def most_pull(self) -> float:
         return np.inf if self.is_squared else 1.0
 
-    def shortfall(self, theta: Floats) -> Floats:
-        """1 - tz for every row."""
-
-        def scores(block: Block) -> list[Floats]:
-            return [score(theta, measured_from(self.objective.origin, block.X))[:, 0]]
-
-        return 1 - self.side * np.concatenate(self.objective.rows.reduce(scores))
+    def by_newton(self, width: float, edge: Any, start: Floats | None) -> Iterator[Round]:
+        """Minimise the loss with its corner at ``edge``, and rounded off over ``width``."""
+        objective: Any = self.objective
+        softness, most_pull = width + self.give, self.most_pull
+        if is_plain(objective):
+            return newton(objective, Contest(self.side, edge, softness, most_pull), start, self.tol)
+        if width:
+            rows = replace(objective.rows, y=np.column_stack([self.side, edge]))
+            loss = partial(_rounded_loss, softness, most_pull)
+            objective = replace(objective, rows=rows, loss=loss)
+        bend = partial(_rounded_bend, softness, most_pull)
+        return Search(objective, bend, self.moments, self.tol).rounds(start)
 
     def judge(self, theta: Floats, pull: Floats, shortfall: Floats) -> Round:
         """The cost at θ, and whether the gap is small enough."""
@@ -106,18 +112,14 @@ def by_multipliers(margin: Margin) -> Iterator[Round]:
     gentle = max(2.0, margin.weight.mean() * moments.variance.mean() / objective.l2)
     width = gentle if margin.is_squared else 2.0
     while True:
-        softness = width + margin.give
-        rows = replace(objective.rows, y=np.column_stack([margin.side, 1 + width * pull]))  # type: ignore[type-var]
-        loss = partial(_rounded_loss, softness, margin.most_pull)
-        bend = partial(_rounded_bend, softness, margin.most_pull)
-        search = Newton(replace(objective, rows=rows, loss=loss), bend, moments, margin.tol)
+        rounds = margin.by_newton(width, 1 + width * pull, theta)
         is_gamble = width < gentle and not pull.any()
-        *earlier, found = islice(search.rounds(theta), PATIENCE if is_gamble else 100)
+        *earlier, found = islice(rounds, PATIENCE if is_gamble else 100)
         if is_gamble and not found.is_optimal:
             width = gentle
             continue
-        theta, shortfall = found.theta, margin.shortfall(found.theta)
-        pull = np.clip((width * pull + shortfall) / softness, 0, margin.most_pull)
+        theta, shortfall = found.theta, 1 - margin.side * objective.scores(found.theta)[:, 0]
+        pull = np.clip((width * pull + shortfall) / (width + margin.give), 0, margin.most_pull)
         reached = margin.judge(theta, pull, shortfall)
         yield reached._replace(is_optimal=reached.is_optimal and found.is_optimal)
         width = max(width / (10 if len(earlier) < 4 else 3), 1e-6)
@@ -144,8 +146,9 @@ class CentredRows(NamedTuple):
     norms: Floats
 
     @classmethod
-    def of(cls, objective: Objective, moments: Moments) -> "CentredRows":
+    def of(cls, space: Space) -> "CentredRows":
         """A free intercept lets us centre, where that is worth a copy and fills in few zeros."""
+        objective, moments = space.objective, space.moments
         rows: Any = objective.rows
         least = 9 if sparse.issparse(rows.X) else 0.25
         shift = moments.mean * (objective.free[0] & (moments.mean**2 > least * moments.variance))

@@ -16,13 +16,13 @@ import numpy as np
 from scipy import sparse
 
 from plainlearn.core.arrays import Floats, Ints, Matrix
-from plainlearn.core.curvature import DAMPING
+from plainlearn.core.hessian import DAMPING
 from plainlearn.core.kernels import kernel
 from plainlearn.core.moments import Moments
 from plainlearn.core.objective import Objective, Point, measured_from
+from plainlearn.core.quasi_newton.l1_steps import ProximalNewton, backtrack, best_weight, step_to
+from plainlearn.core.quasi_newton.steps import Evaluate, Step
 from plainlearn.core.row_access import add_row, dot_row, kernel_rows, shuffle, squared_norms
-from plainlearn.core.sparse_steps import ProximalNewton, backtrack, best_weight, step_to
-from plainlearn.core.steps import Evaluate, Step
 
 SETTLED = 0.003  # sweeps end when one adds less than this share to what they have gained
 MAX_SWEEPS = 500

@@ -23,9 +23,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from plainlearn.core.arrays import Floats, Matrix, cached_rows
+from plainlearn.core.arrays import Floats, Matrix, cached_rows, kernel_ready
+from plainlearn.core.hessian import DAMPING, FEW_COLUMNS, add_bends, blank_hessian
 from plainlearn.core.objective import Objective, squared, sum_rows
-from plainlearn.core.probabilities import softmax
 from plainlearn.core.rows import Block
 from plainlearn.core.threads import map_items, row_blocks
 
@@ -33,7 +33,6 @@ Bend = Callable[[Floats], Floats]  # a loss's second derivative, from its first
 Divide = Callable[[Floats], Floats]  # multiplies a gradient by the inverse of the curvature
 
 MAX_VALUES = 1 << 23  # in the matrices of one measurement
-DAMPING = 1e-12  # keeps a step finite along directions in which the cost is flat
 
 
 @dataclass(frozen=True)
@@ -162,7 +161,9 @@ class Softmax(PerOutput):
 
     def measure(self, block: Block, scores: Floats, slopes: Floats) -> Floats:
         side = self.n_outputs * self.width
-        shares = np.sqrt(block.weight)[:, None] * softmax(scores)
+        shares = slopes.copy()
+        shares[np.arange(len(shares)), slopes.argmin(axis=1)] += 1  # the own class's slope is p - 1
+        shares *= np.sqrt(block.weight)[:, None]
         hessian = np.zeros((side, side))
         for rows in row_blocks(len(scores), max(256, cached_rows(side))):
             X = block.X[rows].toarray() if sparse.issparse(block.X) else block.X[rows]
@@ -179,8 +180,14 @@ class Softmax(PerOutput):
 
 def add_products(X: Matrix, h: Floats, products: Floats) -> None:
     """Σ h x̃ x̃ᵀ, from the rows where the loss bends at all."""
+    is_sparse, width = sparse.issparse(X), len(products)
+    if not is_sparse and width <= FEW_COLUMNS:
+        sums, *room = blank_hessian(width - 1)
+        add_bends(kernel_ready(X), np.ascontiguousarray(h), sums, *room)
+        lower = sums[:width, :width]
+        products[:] = np.where(np.tri(width, dtype=bool), lower, lower.T)
+        return
     bent = np.flatnonzero(h)
-    is_sparse = sparse.issparse(X)
     stays_sparse = is_sparse and X.nnz < 0.05 * X.shape[0] * X.shape[1]
     for part in row_blocks(
         len(bent), len(h) if stays_sparse else max(512, cached_rows(X.shape[1]))

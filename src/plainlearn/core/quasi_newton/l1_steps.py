@@ -13,10 +13,18 @@ from collections import deque
 import numpy as np
 
 from plainlearn.core.arrays import Floats
-from plainlearn.core.curvature import DAMPING, Divide, factorise
+from plainlearn.core.hessian import DAMPING
 from plainlearn.core.kernels import kernel
 from plainlearn.core.objective import Point
-from plainlearn.core.steps import MAX_TRIALS, Evaluate, Lesson, QuasiNewton, Step, fell_enough
+from plainlearn.core.quasi_newton.curvature import Divide, factorise
+from plainlearn.core.quasi_newton.steps import (
+    MAX_TRIALS,
+    Evaluate,
+    Lesson,
+    QuasiNewton,
+    Step,
+    fell_enough,
+)
 
 
 def net_pull(theta: Floats, gradient: Floats, l1: Floats) -> Floats:

@@ -15,14 +15,14 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 from plainlearn.core.arrays import Floats
-from plainlearn.core.curvature import Divide
+from plainlearn.core.newton import ROUNDING
 from plainlearn.core.objective import Point
+from plainlearn.core.quasi_newton.curvature import Divide
 
 Evaluate = Callable[[Floats], Point]
 
 MAX_TRIALS = 40
 ENOUGH = 1e-4  # the share of the promised fall in cost that a step must deliver
-ROUNDING = 1e-14  # two costs that are this close, relatively, cannot be told apart
 
 
 class Step(NamedTuple):

@@ -1,0 +1,103 @@
+"""The same problem in fewer columns, where most directions of w are known to be useless.
+
+A column that is empty gets no weight. Hashed words leave most columns so.
+
+With fewer rows than columns, any part of w at right angles to every row changes no score, and
+only adds to an L2 penalty. So the best w lies in the space that the n rows span, and n numbers
+say where. Write the rows' products as X Xᵀ = L Lᵀ. The rows of L have the same lengths and angles
+as those of X, so they are the same points, and weights v for L score as w = Xᵀ L⁻ᵀ v does for X.
+
+Source: Hastie and Tibshirani, "Efficient quadratic regularization for expression arrays" (2004).
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from plainlearn.core.arrays import Floats
+from plainlearn.core.hessian import DAMPING
+from plainlearn.core.moments import Moments
+from plainlearn.core.objective import Objective
+from plainlearn.core.products import column_products
+from plainlearn.core.rows import MemoryRows
+
+MOST_ROWS = 800  # beyond which their products take longer than the passes that they save
+
+
+class Space:
+    """A problem to search in, and the ways to take θ there and back. This one changes nothing."""
+
+    def __init__(self, objective: Objective, moments: Moments) -> None:
+        self.objective, self.moments = objective, moments
+
+    def enter(self, theta: Floats) -> Floats:
+        return theta
+
+    def leave(self, theta: Floats) -> Floats:
+        return theta
+
+
+def smallest_space(objective: Objective, moments: Moments) -> Space:
+    """The problem in as few columns as it pays to."""
+    rows = objective.rows
+    if objective.sparse_X is not None:
+        if 0 < objective.free[1:].mean() < 0.7:
+            return FilledColumns(objective, moments)
+    elif isinstance(rows, MemoryRows) and rows.n_rows <= min(MOST_ROWS, rows.n_features / 3):
+        is_ridge = objective.l2 and not objective.l1 and rows.n_features > 64
+        if is_ridge and objective.origin is None and (L := _short_rows(rows, objective.l2)).size:
+            return SpanOfRows(objective, moments, L)
+    return Space(objective, moments)
+
+
+class FilledColumns(Space):
+    def __init__(self, objective: Objective, moments: Moments) -> None:
+        rows: Any = objective.rows
+        used = np.flatnonzero(objective.free[1:])
+        self.kept, self.width = np.append(0, 1 + used), len(objective.free)
+        origin = None if objective.origin is None else objective.origin[used]
+        rows, free = replace(rows, X=rows.X[:, used]), objective.free[self.kept]
+        self.objective = replace(objective, rows=rows, free=free, origin=origin)
+        self.moments = Moments(moments.weight, moments.mean[used], moments.squares[used])
+
+    def enter(self, theta: Floats) -> Floats:
+        return theta.take(self.kept, axis=1)
+
+    def leave(self, theta: Floats) -> Floats:
+        whole = np.zeros((len(theta), self.width))
+        whole[:, self.kept] = theta
+        return whole
+
+
+class SpanOfRows(Space):
+    def __init__(self, objective: Objective, moments: Moments, L: Floats) -> None:
+        rows: Any = objective.rows
+        self.X, self.L, self.free, self.mean = rows.X, L, objective.free, moments.mean
+        free = np.append(objective.free[0], np.ones(len(L), bool))
+        self.objective = replace(objective, rows=replace(rows, X=L), free=free)
+        mean = rows.weight @ L / moments.weight
+        self.moments = Moments(moments.weight, mean, rows.weight @ (L - mean) ** 2)
+
+    def enter(self, theta: Floats) -> Floats:
+        v = linalg.solve_triangular(self.L, self.X @ theta[:, 1:].T, lower=True)
+        return np.column_stack([theta[:, 0], v.T])
+
+    def leave(self, theta: Floats) -> Floats:
+        shares = linalg.solve_triangular(self.L.T, theta[:, 1:].T, check_finite=False)
+        w, is_free = shares.T @ self.X, self.free[1:]
+        # Whatever a constant column has been given belongs to the intercept.
+        return np.column_stack([theta[:, 0] + w @ (self.mean * ~is_free), w * is_free])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _short_rows(rows: MemoryRows, l2: float) -> Floats:
+    """L; or nothing, if rows are so long that the rounding of their products would show."""
+    products, unit = column_products(rows.X.T), l2 / rows.weight.max()
+    lengths = products.diagonal()
+    if not lengths.max() < 1e7 * unit:
+        return np.empty(0)
+    np.fill_diagonal(products, lengths + DAMPING * (lengths + 1e-3 * lengths.mean()))
+    upper, failed = linalg.lapack.dpotrf(products.T, overwrite_a=True)
+    return np.empty(0) if failed else upper.T
