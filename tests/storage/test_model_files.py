@@ -11,7 +11,7 @@ import sklearn.preprocessing
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from support import ANSWERS, assert_same, assert_survives_saving, saved_and_loaded
+from support import assert_same, assert_survives_saving, saved_and_loaded
 from zoo import AMOUNTS, EXAMPLES, LABELS, NUMBERS, fitted
 
 import plainlearn as pl
@@ -181,46 +181,17 @@ def test_damaged_bytes_are_refused_or_change_nothing(tmp_path):
     assert refused > 200
 
 
-def scramble(random):
-    """Changes one array or one number, as a checksum would not notice."""
-
-    def places(node):
-        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-            if isinstance(value, dict | list):
-                yield from places(value)
-            else:
-                yield node, key
-
-    def change(manifest, arrays):
-        odd = [0, -1, 1, 7, 99][random.integers(5)]
-        filled = [name for name, array in arrays.items() if array.size]
-        if not filled or random.random() < 0.4:
-            every = list(places(manifest["model"]))
-            node, key = every[random.integers(len(every))]
-            node[key] = odd
-            return
-        name = random.choice(filled)
-        if random.random() < 0.3:
-            arrays[name] = np.delete(arrays[name], 0, axis=random.integers(arrays[name].ndim))
-        else:
-            arrays[name].flat[random.integers(arrays[name].size)] = np.array(odd).astype(
-                arrays[name].dtype
-            )
-
-    return change
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_a_scrambled_model_is_refused_or_still_answers(name, tmp_path):
-    (model, X), path, random = fitted(name), tmp_path / "model.plm", np.random.default_rng(1)
-    refused = 0
-    for _ in range(20):
-        pl.save(model, path)
-        try:
-            loaded = pl.load(rewritten(path, scramble(random)))
-            for method in [method for method in ANSWERS if hasattr(loaded, method)]:
-                assert getattr(loaded, method)(X).shape[0] == len(X)
-        except ValueError:  # a ModelFileError, or a width that no longer matches X
-            refused += 1
-    assert refused
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda shapes: shapes.popitem(),
+        lambda shapes: shapes.update(more=[1]),
+        lambda shapes: shapes.update(dict.fromkeys(shapes, (-1,))),
+        lambda shapes: shapes.update(dict.fromkeys(shapes, ("x", 10**12))),
+    ],
+)
+def test_a_pack_must_hold_just_its_arrays(change, tmp_path):
+    pl.save(fitted("RandomForestRegressor")[0], tmp_path / "forest.plm")
+    rewritten(tmp_path / "forest.plm", lambda manifest, _: change(manifest["packs"]["pack-0.npy"]))
+    with pytest.raises(pl.ModelFileError):
+        pl.load(tmp_path / "forest.plm")

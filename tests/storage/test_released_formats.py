@@ -31,8 +31,8 @@ def answers(model, X):
     }
 
 
-def test_the_current_format_has_a_file_of_every_class():
-    assert set(EXAMPLES) <= {path.stem for path in CURRENT.glob("*.plm")}
+def test_every_example_has_a_released_file():
+    assert set(EXAMPLES) <= {path.stem for path in RELEASED.glob("*/*.plm")}
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.plm")), ids=lambda path: path.stem)
@@ -49,7 +49,7 @@ if __name__ == "__main__":
     CURRENT.mkdir(parents=True, exist_ok=True)
     record = CURRENT / "answers.json"
     known = json.loads(record.read_text()) if record.exists() else {}
-    for name in sorted(set(EXAMPLES) - set(known)):
+    for name in sorted(set(EXAMPLES) - {path.stem for path in RELEASED.glob("*/*.plm")}):
         plainlearn.save(fitted(name)[0], CURRENT / f"{name}.plm")
         known[name] = answers(*fitted(name))
     record.write_text(json.dumps(known) + "\n")

@@ -1,11 +1,14 @@
 """A ``.plm`` file: a zip of one JSON manifest and the ``.npy`` arrays that it names.
 
 Nothing in it is code. Members are not compressed, so reading a file cannot take much more
-memory than the file's own size.
+memory than the file's own size. A forest has thousands of arrays, and a member of a zip takes
+longer to open than to read, so many arrays of one type are packed end to end into one member.
 """
 
 import json
+import math
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +20,9 @@ from plainlearn.core.stored import require
 from plainlearn.storage.manifest import Reader, Writer
 
 FORMAT_NAME = "plainlearn-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+_FEWEST_PACKED = 10
 
 
 class ModelFileError(ValueError):
@@ -42,19 +46,34 @@ def save(model: Any, path: PathLike) -> None:
     """
     writer = Writer()
     manifest = {"format": FORMAT_NAME, "version": FORMAT_VERSION, "model": writer.model(model)}
-    text = json.dumps(manifest, allow_nan=False)
-    _require_readable(text, writer.arrays)
-    with written_whole(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(MANIFEST), text)
-        for name, array in writer.arrays.items():
-            with archive.open(name, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    members, packs = _packed(writer.arrays)
+    text = json.dumps(manifest | ({"packs": packs} if packs else {}), allow_nan=False)
+    with written_whole(path) as temporary:
+        with zipfile.ZipFile(temporary, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(MANIFEST), text)
+            for name, array in members.items():
+                with archive.open(name, "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+        copies = {name: one if name in packs else one.copy() for name, one in members.items()}
+        _require_readable(text, copies)
 
 
-def _require_readable(manifest: str, arrays: dict[str, Array]) -> None:
+def _packed(arrays: dict[str, Array]) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The members to write; and for each that is a pack, the names and shapes of its arrays."""
+    by_type = defaultdict(list)
+    for name, array in arrays.items():
+        by_type[array.dtype].append(name)
+    members, packs = dict(arrays), {}
+    for at, names in enumerate(one for one in by_type.values() if len(one) >= _FEWEST_PACKED):
+        members[f"pack-{at}.npy"] = np.concatenate([members.pop(one).ravel() for one in names])
+        packs[f"pack-{at}.npy"] = {one: arrays[one].shape for one in names}
+    return members, packs
+
+
+def _require_readable(manifest: str, members: dict[str, Array]) -> None:
     """Find out now, while the model still exists, and not on the day that the file is needed."""
     try:
-        Reader(lambda name: arrays[name].copy()).model(json.loads(manifest)["model"])
+        _rebuilt(json.loads(manifest), members)
     except (ValueError, TypeError) as error:
         raise ValueError(
             f"Cannot save this model, since it would not load again: {error}. If its parameters "
@@ -96,14 +115,32 @@ def _read_model(archive: zipfile.ZipFile, path: PathLike) -> Any:
             f"{path} has format version {manifest['version']}, and this plainlearn reads up to "
             f"{FORMAT_VERSION}. Upgrade plainlearn."
         )
-    unread = set(archive.namelist())
+    names = [name for name in archive.namelist() if name.endswith(".npy")]
+    return _rebuilt(manifest, {name: _read_array(archive, name) for name in set(names)})
 
-    def read_array(name: str) -> Array:
-        require(name in unread, f"the array {name} is missing or is used twice")
-        unread.remove(name)
-        with archive.open(name) as member:
-            array = np.lib.format.read_array(member, allow_pickle=False)
-            require(not member.read(1), f"the array {name} is longer than its shape")
-        return array
 
-    return Reader(read_array).model(manifest["model"])
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        require(not member.read(1), f"the array {name} is longer than its shape")
+    return array
+
+
+def _rebuilt(manifest: dict[str, Any], arrays: dict[str, Array]) -> Any:
+    def take(name: str) -> Array:
+        require(name in arrays, f"the array {name} is missing or is used twice")
+        return arrays.pop(name)
+
+    for name, shapes in manifest.get("packs", {}).items():
+        arrays |= _unpacked(take(name), shapes)
+    return Reader(take).model(manifest["model"])
+
+
+def _unpacked(pack: Array, shapes: dict[str, list[int]]) -> dict[str, Array]:
+    arrays, start = {}, 0
+    for name, shape in shapes.items():
+        require(all(type(n) is int and n >= 0 for n in shape), "an array in a pack has no shape")
+        stop = start + math.prod(shape)
+        arrays[name], start = pack[start:stop].reshape(shape), stop
+    require(pack.shape == (start,), "a pack of arrays is not as long as their shapes")
+    return arrays

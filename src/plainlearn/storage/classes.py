@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -19,6 +20,7 @@ def is_storable(kind: type) -> bool:
     return is_ours or kind is Pipeline
 
 
+@cache
 def storable_class(name: str) -> Any:
     """The class of this name, importing as little as will find it."""
     if name == "Pipeline":

@@ -34,6 +34,10 @@ _SPELLED: dict[str, tuple[type, Callable[[str], Any]]] = {
 }
 _COLUMNS = ("n_features_in_", "feature_names_in_")
 _OUTPUT_SETTING = "_sklearn_output_config"  # where set_output keeps its choice
+_OWN_JSON = {type(None), bool, int, str}
+
+MOST_NESTED_VALUES = 100
+MOST_NESTED_ESTIMATORS = 8  # each Pipeline inside another triples the time of scikit-learn's checks
 
 
 class Writer:
@@ -70,21 +74,26 @@ class Writer:
         return {name: self.value(value) for name, value in values.items()}
 
     def value(self, value: Any) -> Any:
+        if type(value) in _OWN_JSON:
+            return value
         if isinstance(value, np.generic) and value.dtype.kind in "biufU":
             value = value.item()
-        if value is None or isinstance(value, bool | int | str):
+        if isinstance(value, int | str):
             return value
         if isinstance(value, float) and math.isfinite(value):
             return value
         if isinstance(value, list | range):
-            return [self.value(item) for item in value]
-        for tag, (kind, _) in _SPELLED.items():
-            if isinstance(value, kind):
-                return {tag: str(value)}
+            return list(map(self.value, value))
         return self._tagged(value)
 
     def _tagged(self, value: Any) -> dict[str, Any]:
         match value:
+            case np.ndarray() if value.dtype.kind in "OT":
+                return {"objects": [list(value.shape), self.value(value.ravel().tolist())]}
+            case np.ndarray():
+                name = f"{len(self.arrays)}.npy"
+                self.arrays[name] = value
+                return {"array": name}
             case tuple():
                 return {"tuple": self.value(list(value))}
             case set() | frozenset():
@@ -93,12 +102,6 @@ class Writer:
                 return {"dict": [self.value(list(pair)) for pair in value.items()]}
             case bytes():
                 return {"bytes": value.hex()}
-            case np.ndarray() if value.dtype.kind in "OT":
-                return {"objects": [list(value.shape), self.value(value.ravel().tolist())]}
-            case np.ndarray():
-                name = f"{len(self.arrays)}.npy"
-                self.arrays[name] = value
-                return {"array": name}
             case sparse.sparray() | sparse.spmatrix():
                 csr = value.tocsr()
                 return {"csr": self.value([list(csr.shape), csr.data, csr.indices, csr.indptr])}
@@ -108,6 +111,9 @@ class Writer:
                 return {"dtype": value.name}
             case type() if issubclass(value, np.number | np.bool_ | int | float):
                 return {"dtype": np.dtype(value).name}
+        for tag, (kind, _) in _SPELLED.items():
+            if isinstance(value, kind):
+                return {tag: str(value)}
         if not isinstance(value, type | BaseEstimator) and hasattr(value, "__array__"):
             return self._tagged(np.asarray(value))  # a pandas index given as a parameter, say
         return {"model": self.model(value)}
@@ -134,16 +140,29 @@ class Reader:
 
     def __init__(self, read_array: Callable[[str], Array]) -> None:
         self._read_array = read_array
+        self._n_open_values = self._n_open_estimators = 0
 
     def model(self, node: dict[str, Any]) -> Any:
         kind = storable_class(node["class"])
+        is_estimator = issubclass(kind, Estimator | Pipeline)
+        self._n_open_estimators += is_estimator
+        if self._n_open_estimators > MOST_NESTED_ESTIMATORS:
+            raise ValueError(f"its estimators are nested more than {MOST_NESTED_ESTIMATORS} deep")
+        model = self._built(kind, node)
+        self._n_open_estimators -= is_estimator
+        return model
+
+    def _built(self, kind: Any, node: dict[str, Any]) -> Any:
         if issubclass(kind, BaseEstimator):
             require(kind is not Pipeline or "memory" not in node["parameters"], "it names a cache")
             model = kind(**self._each(node["parameters"]))
         else:
             model = object.__new__(kind)
             require("fields" in node, f"its {kind.__name__} is empty")
+        if kind is Pipeline:
+            _require_steps(model.steps)
         if "output" in node:
+            require(isinstance(node["output"], str | None), "its choice of output is not a name")
             setattr(model, _OUTPUT_SETTING, {"transform": node["output"]})
         if "fields" in node:
             fields = conform(kind, self._each(node["fields"]))
@@ -156,10 +175,16 @@ class Reader:
         return {name: self.value(node) for name, node in nodes.items()}
 
     def value(self, node: Any) -> Any:
-        if isinstance(node, list):
-            return [self.value(item) for item in node]
-        if not isinstance(node, dict):
+        if type(node) not in (list, dict):
             return node
+        self._n_open_values += 1
+        if self._n_open_values > MOST_NESTED_VALUES:
+            raise ValueError(f"its values are nested more than {MOST_NESTED_VALUES} deep")
+        value = list(map(self.value, node)) if type(node) is list else self._tagged(node)
+        self._n_open_values -= 1
+        return value
+
+    def _tagged(self, node: dict[str, Any]) -> Any:
         [(tag, content)] = node.items()
         match tag:
             case "model":
@@ -188,6 +213,21 @@ class Reader:
                 return np.dtype(content).type
         require(tag in _SPELLED, f"it holds a value of the unknown kind {tag!r}")
         return _SPELLED[tag][1](content)
+
+
+def _require_steps(steps: Any) -> None:
+    """scikit-learn looks at a Pipeline's steps only when it is fitted."""
+    require(isinstance(steps, list | tuple) and steps, "its Pipeline has no steps")
+    for position, step in enumerate(steps, 1):
+        where = f"step {position} of its Pipeline"
+        match step:
+            case [str(), None | "passthrough"]:
+                pass
+            case [str(), Estimator() | Pipeline() as model]:
+                is_last = position == len(steps)
+                require(is_last or hasattr(model, "transform"), f"{where} is not a transformer")
+            case _:
+                raise ValueError(f"{where} is not a name with an estimator")
 
 
 def _fill(model: Any, fields: dict[str, Any]) -> None:

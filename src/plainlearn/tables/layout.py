@@ -8,6 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+_SPELLINGS = dict.fromkeys(("boolean", "time", "text", "empty"), ("",)) | {
+    "number": ("", ".", ","),
+    "date": ("", "dmy", "mdy", "ymd"),
+}
+
 
 class TableError(ValueError):
     """A file cannot be read or written as asked. The message names the cause and the remedy."""
@@ -94,9 +99,16 @@ class Layout:
 
         try:
             columns = tuple(Column(**with_tuples(column)) for column in facts["columns"])
-            return cls(**with_tuples(facts | {"columns": columns}))
-        except (TypeError, KeyError, AttributeError) as error:
+            layout = cls(**with_tuples(facts | {"columns": columns}))
+            words = [*(layout.missing or ()), layout.target or "", layout.sheet or ""]
+            for one in columns:
+                words += [one.name, one.kind, one.spelling, one.unit, *one.gaps, *one.labels]
+            "".join(words)  # a TypeError, unless they are all text
+        except (TypeError, KeyError, AttributeError, ValueError) as error:
             raise TableError(f"This does not describe a table's layout: {error}") from error
+        if not all(one.spelling in _SPELLINGS.get(one.kind, ()) for one in columns):
+            raise TableError("This layout has a column of an unknown kind or spelling.")
+        return layout
 
 
 class Table(NamedTuple):
