@@ -1,7 +1,6 @@
-import os
 import pickle
-import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from plainlearn import DecisionTreeClassifier, DecisionTreeRegressor, export_tex
 from plainlearn.trees import Tree, export_graphviz, plot_tree
 
 BOTH = [DecisionTreeClassifier, DecisionTreeRegressor]
+ERRORS = ["squared_error", "absolute_error"]
 
 
 @parametrize_with_checks([kind() for kind in BOTH])
@@ -50,6 +50,9 @@ def messy(n_rows=500):
         {"ccp_alpha": 0.1},
         {"max_leaf_nodes": 20},
         {"criterion": "poisson", "min_impurity_decrease": 0.005},
+        {"criterion": "absolute_error", "max_depth": 2},
+        {"monotonic_cst": [1, 1, 0, -1, 1, 0]},
+        {"monotonic_cst": [1, 0, -1, 1, 1, 0], "criterion": "poisson", "max_leaf_nodes": 20},
     ],
     ids=str,
 )
@@ -78,20 +81,60 @@ def test_nodes_paths_and_text_agree_with_scikit_learn(friedman, class_weight):
         assert export_text(ours, **options) == reference.export_text(theirs, **options)
 
 
-def test_several_targets_agree_with_scikit_learn(friedman):
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+def test_several_targets_agree_with_scikit_learn(friedman, criterion):
     X, y = friedman
-    Y, weight = np.c_[y, 20 * X[:, 5], -y * X[:, 0]], np.linspace(0.5, 2, len(y))
+    Y, weight = np.c_[y, 20 * X[:, 5], y * X[:, 0]], np.random.default_rng(0).uniform(1, 3, len(y))
     settings = {"min_samples_leaf": 8, "min_impurity_decrease": 0.02, "random_state": 0}
+    settings["criterion"] = criterion
     ours = DecisionTreeRegressor(**settings).fit(X, Y, weight)
     theirs = reference.DecisionTreeRegressor(**settings).fit(X, Y, weight)
     for name in ("value", "impurity", "n_classes", "n_outputs"):
         np.testing.assert_allclose(getattr(ours.tree_, name), getattr(theirs.tree_, name))
     assert export_text(ours) == reference.export_text(theirs)
     assert_survives_saving(ours, X)
-    moved = DecisionTreeRegressor(**settings).fit(X, Y + np.array([0, T, 0]), weight)
-    np.testing.assert_allclose(moved.predict(X) - [0, T, 0], theirs.predict(X), atol=1e-5)
-    with pytest.raises(ValueError, match="one classifier to each"):
-        DecisionTreeClassifier().fit(X, Y > 5)
+    offset = np.array([0, T * (criterion != "poisson"), 0])
+    moved = DecisionTreeRegressor(**settings).fit(X, Y + offset, weight)
+    np.testing.assert_allclose(moved.predict(X) - offset, theirs.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("class_weight", [None, "balanced", [{"a": 3, "b": 1}, {"b": 2}]], ids=str)
+def test_several_columns_of_classes_agree_with_scikit_learn(friedman, criterion, class_weight):
+    X, y = friedman
+    Y = np.array(list("abcd"))[np.c_[X[:, 5] > X[:, 1], np.digitize(y, [8, 12, 16])]]
+    weight = None if class_weight else np.linspace(0.5, 2, len(y))
+    settings = {"criterion": criterion, "class_weight": class_weight, "min_samples_leaf": 20}
+    settings |= {"min_impurity_decrease": 0.01, "random_state": 0}
+    ours = DecisionTreeClassifier(**settings).fit(X, Y.tolist(), weight)
+    theirs = reference.DecisionTreeClassifier(**settings).fit(X, Y, weight)
+    for name in ("value", "impurity", "n_classes", "max_n_classes"):
+        np.testing.assert_allclose(getattr(ours.tree_, name), getattr(theirs.tree_, name), 0, 1e-9)
+    np.testing.assert_array_equal(ours.n_classes_, [2, 4])
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+    for found, expected in zip(ours.predict_proba(X), theirs.predict_proba(X), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert f"class: {', '.join(ours.predict(X)[0])}" in ours.export_text()
+    assert plainlearn.plot.tree(ours).texts[-1].get_text().count("%") == 2
+    pyplot.close()
+    assert_survives_saving(ours, X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [DecisionTreeClassifier(), *(DecisionTreeRegressor(criterion=c) for c in ERRORS)],
+    ids=str,
+)
+def test_constrained_answers_only_rise_or_fall(model):
+    X, y = messy()
+    model.set_params(monotonic_cst=[0, 1, -1, 0, 0, 0], random_state=0).fit(X, y % 2)
+    assert model.score(X, y % 2) > 0.3
+    for feature, direction in [(1, 1), (2, -1)]:
+        swept = np.repeat(X[:50], 200, axis=0)
+        swept[:, feature] = np.tile(np.linspace(-4, 4, 200), 50)
+        answers = model.tree_.predict(swept)[:, -1].reshape(50, 200)
+        assert (direction * np.diff(answers) >= 0).all()
+    assert_survives_saving(model, X)
 
 
 def test_categories_are_ordered_by_each_target():
@@ -220,10 +263,11 @@ def test_categories_with_many_classes():
         ({"categorical_features": [1]}, [[0], [1]], [0, 1], "indices from 0 to 0"),
         ({"categorical_features": ["a"]}, [[0], [1]], [0, 1], "no such columns"),
         ({"criterion": "poisson"}, [[0], [1]], [-1, 1], "negative"),
-        ({"criterion": "absolute_error"}, [[0], [1]], [0, 1], "criterion"),
-        ({"monotonic_cst": [1]}, [[0], [1]], [0, 1], "monotonic_cst"),
+        ({"monotonic_cst": [1, 0]}, [[0], [1]], [0, 1], "each of the 1 features"),
+        ({"monotonic_cst": [2]}, [[0], [1]], [0, 1], "-1, 0 or 1"),
+        ({"monotonic_cst": [1]}, [[0], [1]], np.eye(2), "multiple outputs"),
+        ({"monotonic_cst": [1], "categorical_features": [0]}, [[0], [1]], [0, 1], "no order"),
         ({"min_samples_split": 1}, [[0], [1]], [0, 1], "min_samples_split"),
-        ({"criterion": "poisson"}, [[0], [1]], np.eye(2), "one model to each"),
         ({}, [[0], [np.inf]], [0, 1], "infinity"),
     ],
 )
@@ -240,8 +284,14 @@ def test_offset_and_unit_change_nothing(kind):
         np.testing.assert_array_equal(kind(random_state=0).fit(moved, y).apply(moved), expected)
 
 
-@pytest.mark.parametrize("kind", BOTH)
-@pytest.mark.parametrize("settings", [{}, {"categorical_features": [0]}, {"max_features": 2}])
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        *product(BOTH, [{}, {"categorical_features": [0]}, {"max_features": 2}]),
+        (DecisionTreeRegressor, {"criterion": "absolute_error"}),
+        (DecisionTreeRegressor, {"monotonic_cst": [1, -1, 0, 1, 0, 0]}),
+    ],
+)
 def test_a_weight_is_so_many_copies(kind, settings):
     X, y = messy()
     rng = np.random.default_rng(0)
@@ -274,6 +324,24 @@ def test_threads_and_containers_change_nothing():
         assert_same(DecisionTreeClassifier(random_state=0).fit(same, y).tree_, expected)
 
 
+@pytest.mark.parametrize("bad", [None, np.nan, np.inf])
+def test_every_layout_is_routed_alike_and_infinity_is_refused(bad):
+    X, y = make_classification(9000, 12, n_informative=6, random_state=0)
+    X = np.round(X * 4)
+    model = DecisionTreeClassifier(random_state=0).fit(X, y)
+    X[-1, 0] = bad or 0
+    unsorted = sparse.csr_array(X[:, ::-1])
+    halves = np.repeat(unsorted.data / 2, 2), np.repeat(11 - unsorted.indices, 2)
+    stored_twice = sparse.csr_array((*halves, unsorted.indptr * 2), X.shape)
+    for same in (X, np.asfortranarray(X), np.float32(X), np.c_[X, X][:, :12], stored_twice):
+        if bad == np.inf:
+            with pytest.raises(ValueError, match="infinity"):
+                model.predict(same)
+        else:
+            np.testing.assert_array_equal(model.predict(same)[:-1], y[:-1])
+            np.testing.assert_array_equal(model.apply(same), model.tree_.apply(X))
+
+
 @pytest.mark.parametrize("kind", BOTH)
 def test_saving(kind):
     X, y = messy()
@@ -289,26 +357,3 @@ def test_a_damaged_tree_is_refused(field, value):
     fields = tree._to_stored() | {field: np.r_[value, getattr(tree, field)[1:]]}
     with pytest.raises(ValueError, match=r"form a tree|out of range|do not match"):
         object.__new__(Tree)._from_stored(fields)
-
-
-def test_the_kernels_are_plain_python_too():
-    """Without Numba every index is checked, and small integers would wrap."""
-    script = """
-import numpy as np, plainlearn
-rng = np.random.default_rng(0)
-X = np.c_[rng.normal(size=150), rng.integers(60, size=150), rng.integers(4, size=150)]
-X[::7, 0] = np.nan
-for kind in (plainlearn.DecisionTreeClassifier, plainlearn.DecisionTreeRegressor):
-    model = kind(categorical_features=[1], ccp_alpha=0.005, random_state=0)
-    print(model.fit(X, rng.integers(3, size=150)).apply(X).tolist())
-X = rng.normal(size=(150, 5)) * (rng.random((150, 5)) < 0.07)
-for splitter in ("best", "random"):
-    model = plainlearn.DecisionTreeRegressor(splitter=splitter, random_state=0)
-    print(model.fit(X, rng.normal(size=(150, 2))).apply(X).tolist())
-"""
-    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
-    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", script]
-    plain = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    compiled = []
-    exec(script, {"print": compiled.append})
-    assert plain.stdout.splitlines() == [str(leaves) for leaves in compiled]

@@ -3,6 +3,7 @@ import threading
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import ensemble as reference
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import mean_absolute_error
@@ -88,6 +89,29 @@ def test_several_targets_with_out_of_bag_answers(data):
     assert_survives_saving(ours, X)
     with pytest.raises(ValueError, match="warm_start"):
         ours.set_params(warm_start=True, n_estimators=26).fit(X, Y[:, 0])
+
+
+def test_several_columns_of_classes_with_out_of_bag_answers(data):
+    X, Y = data[0][:, 2:], (data[0][:, :2] > 0) * 7
+    ours, theirs = (
+        kind(25, oob_score=True, class_weight="balanced_subsample", random_state=0).fit(X, Y)
+        for kind in (RandomForestClassifier, reference.RandomForestClassifier)
+    )
+    assert ours.oob_score_ == pytest.approx(theirs.oob_score_, abs=0.03)
+    assert np.abs(ours.oob_decision_function_ - theirs.oob_decision_function_).mean() < 0.15
+    assert (ours.predict(X) == Y).mean() > 0.99
+    assert_survives_saving(ours, X)
+
+
+def test_sparse_input_gives_the_same_forest():
+    rng = np.random.default_rng(0)
+    X = rng.exponential(size=(500, 60)) * (rng.random((500, 60)) < np.geomspace(0.01, 0.3, 60))
+    X[:, 5], y = rng.integers(5, size=500), X[:, 30:].sum(axis=1) > 3
+    forest = RandomForestClassifier(
+        25, max_bins=20, categorical_features=[5], oob_score=True, random_state=0
+    )
+    dense = pickle.loads(pickle.dumps(forest.fit(X, y)))
+    assert_same(forest.fit(sparse.csr_array(X), y), dense)
 
 
 def test_max_bins_limits_thresholds_and_routes_rows_as_in_training(data):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.special import xlogy
+from support import assert_same
 
 from plainlearn import DecisionTreeClassifier, DecisionTreeRegressor
 
 CLASS_CRITERIA = ["gini", "entropy", "misclassification"]
-CRITERIA = [*CLASS_CRITERIA, "squared_error", "poisson"]
+CRITERIA = [*CLASS_CRITERIA, "squared_error", "absolute_error", "poisson"]
 
 
 def costs(sides, y, weight, criterion):
@@ -22,6 +23,8 @@ def costs(sides, y, weight, criterion):
         if criterion == "entropy":
             return -total * xlogy(p, p).sum(axis=1) / np.log(2)
         return total * (1 - ((p**2).sum(axis=1) if criterion == "gini" else p.max(axis=1)))
+    if criterion == "absolute_error":  # some value of y is always a median
+        return (weights @ np.abs(y[:, None] - np.unique(y))).min(axis=1)
     mean = weights @ y / total
     if criterion == "squared_error":
         return (weights * (y - mean[:, None]) ** 2).sum(axis=1)
@@ -124,20 +127,29 @@ def test_many_categories_must_beat_luck(criterion):
     assert both > codes + 0.05
 
 
-@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("criterion", ["gini", "squared_error", "absolute_error"])
 @pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 4, "max_features": 9}], ids=str)
 @pytest.mark.parametrize("with_dense_columns", [False, True])
 def test_skipping_zeros_changes_nothing(criterion, settings, with_dense_columns):
-    """With 1 added, no value is zero, so every row is read."""
     rng = np.random.default_rng(0)
     X = rng.integers(-4, 5, size=(600, 40)) * (rng.random((600, 40)) < np.linspace(0, 0.1, 40))
     kind, y = problem(criterion, X @ rng.normal(size=40), rng, n_classes=3)
     X, weight = X * 2.0, rng.exponential(size=600) * (np.arange(600) > 3)
     X[10:15, 20] = np.nan
     X[:, 1] = rng.integers(9, size=600) * 2 * with_dense_columns
-    skipping, reading = (kind(random_state=0, **settings).fit(x, y, weight) for x in (X, X + 1))
-    np.testing.assert_array_equal(skipping.tree_.feature, reading.tree_.feature)
-    np.testing.assert_array_equal(skipping.apply(sparse.csr_array(X)), reading.apply(X + 1))
+    stored = sparse.csr_array(X)
+    stored.data[stored.data == 4] = X[X == 4] = 0
+    model = kind(criterion=criterion, random_state=0, **settings)
+    assert_same(model.fit(stored, y, weight).tree_, model.fit(X, y, weight).tree_)
+
+
+def test_sparse_input_is_never_made_dense():
+    """Dense, this X would take 160 GB."""
+    rng = np.random.default_rng(0)
+    y, words = rng.integers(2, size=20_000), rng.integers(1, 1_000_000, size=(20_000, 5))
+    words[:, 0] = y
+    X = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(20_001) * 5))
+    assert DecisionTreeClassifier(random_state=0).fit(X, y).score(X, y) == 1
 
 
 def test_random_thresholds_are_even_over_the_range_and_still_fit():

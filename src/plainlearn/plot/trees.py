@@ -58,7 +58,10 @@ def tree(
         feature_names = getattr(model, "feature_names_in_", numbered)
     if len(feature_names) != model.n_features_in_:
         raise ValueError(f"The tree has {model.n_features_in_} columns, not {len(feature_names)}.")
-    classes = scatter.name_classes(model.classes_, class_names) if is_classifier(model) else None
+    classes = None
+    if is_classifier(model):
+        each = model.classes_ if isinstance(model.classes_, list) else [model.classes_]
+        classes = [scatter.name_classes(own, class_names) for own in each]
     nodes, places = model.tree_, _arrange(model.tree_, max_depth)
     texts = {
         node: (
@@ -141,8 +144,8 @@ def _question(nodes: Any, node: int, feature_names: Any) -> str:
 def _answer(nodes: Any, node: int, classes: list[Any] | None) -> str:
     if classes is None:
         return "\n".join(map(number, nodes.value[node, :, 0]))
-    value = nodes.value[node, 0]
-    return _wrapped(classes[value.argmax()], f"({value.max():.0%})")
+    outputs = zip(classes, nodes.value[node], strict=True)
+    return "\n".join(_wrapped(names[p.argmax()], f"({p.max():.0%})") for names, p in outputs)
 
 
 def _wrapped(name: Any, rest: str) -> str:

@@ -22,6 +22,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin, clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils import get_tags
@@ -34,9 +35,10 @@ from plainlearn.core.history import Iterative
 from plainlearn.core.stored import require
 from plainlearn.trees.base import Ensemble, draw_seeds
 from plainlearn.trees.decision_tree import DecisionTreeClassifier
-from plainlearn.trees.growth import Examples
-from plainlearn.trees.ranks import RankedColumns, categorical_mask
-from plainlearn.trees.routing import Router, RouterCache
+from plainlearn.trees.examples import Examples
+from plainlearn.trees.records import LEAF
+from plainlearn.trees.routing import Router, RouterCache, check_rows
+from plainlearn.trees.sparse_ranks import can_stay_sparse
 
 ROUNDING = float(np.finfo(np.float64).eps)
 
@@ -183,14 +185,20 @@ class AdaBoostClassifier(ClassifierMixin, Ensemble, Iterative, Estimator):
         if type(weak) is not DecisionTreeClassifier:
             return fit_any
         weak._validate_params()
-        is_categorical = categorical_mask(self, weak.categorical_features)
-        examples = Examples(RankedColumns(X, weight, is_categorical), labels, self.n_classes_)
+        names = list(getattr(self, "feature_names_in_", []))
+        examples = Examples(weak, X, labels, weight, [self.n_classes_], names)
 
         def fit_tree(weight: Floats, seed: int) -> tuple[Any, Ints]:
             model = DecisionTreeClassifier(**parameters | {"random_state": seed})
             model.classes_ = self.classes_
-            model._fit_examples(examples, weight)
-            return model, model._router().argmax(X)
+            rows, tree = model._fit_examples(examples, weight), model.tree_
+            if len(rows) < len(labels):
+                return model, model._router().argmax(self, X)
+            is_leaf, chosen = tree.children_left == LEAF, np.empty_like(labels)
+            chosen[rows] = (
+                tree.value[is_leaf, 0].argmax(axis=1).repeat(tree.n_node_samples[is_leaf])
+            )
+            return model, chosen
 
         return fit_tree
 
@@ -210,10 +218,15 @@ class AdaBoostClassifier(ClassifierMixin, Ensemble, Iterative, Estimator):
 
     def _check(self, X: Data, fitting: bool = False) -> Floats:
         if self.estimator is None or type(self.estimator) is DecisionTreeClassifier:
+            if not fitting:
+                return check_rows(self, X)
+            keep_sparse = can_stay_sparse(self.estimator)
             return check_features(
-                self, X, fitting=fitting, keep_sparse=not fitting, finite="allow-nan"
+                self, X, fitting=True, keep_sparse=keep_sparse, finite="allow-nan"
             )
-        return check_features(self, X, fitting=fitting, keep_sparse=True, finite=False)
+        checked = check_features(self, X, fitting=fitting, keep_sparse=True, finite=False)
+        # Other models get the kind of sparse matrix that the user chose for them.
+        return (X if X.format == "csc" else X.tocsr()) if sparse.issparse(X) else checked
 
     def _staged_votes(self, X: Floats) -> Iterator[Floats]:
         """Each class's share of the vote on each row, after every round."""
@@ -238,7 +251,7 @@ class AdaBoostClassifier(ClassifierMixin, Ensemble, Iterative, Estimator):
                 trees, (share * ballots[w] for share, w in zip(shares, winners, strict=True))
             )
 
-        return self._router_cache.get([trees, says], build).mean(X)
+        return self._router_cache.get([trees, says], build).mean(self, X)
 
     def _as_scores(self, votes: Floats) -> Floats:
         """A vote counts 1 for its class and -1 / (K - 1) for every other."""

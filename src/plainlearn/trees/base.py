@@ -1,4 +1,4 @@
-"""What a tree and a forest share: their parameters, their input, and their answers."""
+"""What a tree and a forest share: their parameters, their input, and their leaves."""
 
 import math
 from collections.abc import Iterator
@@ -6,14 +6,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import RealNotInt
 
-from plainlearn.core.arrays import Array, Data, Floats
-from plainlearn.core.checks import check_features, check_labels, check_targets, check_weights
+from plainlearn.core.arrays import Array, Data, Floats, Matrix
+from plainlearn.core.checks import check_features, check_weights
 from plainlearn.core.estimator import (
-    CLASS_WEIGHT,
     NOT_NEGATIVE,
     Estimator,
     Interval,
@@ -22,11 +20,11 @@ from plainlearn.core.estimator import (
     whole,
 )
 from plainlearn.core.stored import require
-from plainlearn.trees.growth import Examples
-from plainlearn.trees.impurity import CRITERIA
-from plainlearn.trees.ranks import MAX_ROWS, RankedColumns, categorical_mask
+from plainlearn.trees.examples import MAX_ROWS, Examples
+from plainlearn.trees.impurity import CRITERIA, GINI, POISSON, SQUARED_ERROR
 from plainlearn.trees.records import Rules
-from plainlearn.trees.routing import Router, RouterCache
+from plainlearn.trees.routing import Router, RouterCache, check_rows
+from plainlearn.trees.sparse_ranks import can_stay_sparse
 from plainlearn.trees.structure import Tree
 
 SHARE = Interval(RealNotInt, 0, 1, closed="right")
@@ -45,7 +43,7 @@ class TreeModel(Estimator):
         "max_leaf_nodes": [whole(2), None],
         "min_impurity_decrease": [NOT_NEGATIVE],
         "ccp_alpha": [NOT_NEGATIVE],
-        "monotonic_cst": [None],
+        "monotonic_cst": ["array-like", None],
         "categorical_features": ["array-like", None],
         "random_state": ["random_state"],
     }
@@ -53,41 +51,39 @@ class TreeModel(Estimator):
     def _trees(self) -> list[Tree]:
         raise NotImplementedError
 
-    def _check_input(self, X: Data, y: Data, sample_weight: Data) -> tuple[Floats, Array, Floats]:
+    def _check_input(self, X: Data, y: Data, sample_weight: Data) -> tuple[Matrix, Array, Floats]:
         """X, the targets (amounts, or positions in ``classes_``) and the weights."""
-        X = check_features(self, X, fitting=True, finite="allow-nan")
-        target = self._check_targets(y, len(X))
-        self.is_categorical_ = categorical_mask(self, self.categorical_features)
-        self._router_cache = RouterCache()
-        return X, target, check_weights(sample_weight, len(X))
+        keep_sparse = can_stay_sparse(self)
+        X = check_features(self, X, fitting=True, keep_sparse=keep_sparse, finite="allow-nan")
+        return X, self._check_targets(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
 
-    def _rank(self, X: Floats, y: Array, weight: Floats, max_bins: int | None = None) -> Examples:
+    def _rank(self, X: Matrix, y: Array, weight: Floats) -> Examples:
         """Sort each column, once for all the trees."""
-        columns = RankedColumns(X, weight, self.is_categorical_, max_bins, self._n_jobs())
-        return Examples(
-            columns, y, self.n_classes_ if is_classifier(self) else None, self._n_jobs()
-        )
+        names = list(getattr(self, "feature_names_in_", []))
+        examples = Examples(self, X, y, weight, self._class_counts(), names)
+        self.is_categorical_, self._router_cache = examples.is_categorical, RouterCache()
+        return examples
 
-    def _n_jobs(self) -> int | None:
-        return getattr(self, "n_jobs", None)
-
-    def _rules(self, weight: Floats, n_features: int) -> Rules:
+    def _rules(self, examples: Examples, weight: Floats) -> Rules:
         """The parameters as plain counts, for a fit on rows with these weights."""
-        n_rows = np.count_nonzero(weight)
+        n_rows, criterion = np.count_nonzero(weight), CRITERIA[self.criterion]
+        if examples.are_indicators:
+            criterion = SQUARED_ERROR if criterion == GINI else POISSON
 
         def rows(limit: Any) -> int:
             count = limit if isinstance(limit, Integral) else math.ceil(limit * n_rows)
             return min(int(count), MAX_ROWS)
 
         return Rules(
-            criterion=CRITERIA[self.criterion],
+            criterion=criterion,
             is_random=getattr(self, "splitter", "best") == "random",
             max_depth=rows(self.max_depth or MAX_ROWS),
-            max_features=_feature_count(self.max_features, n_features),
+            max_features=_feature_count(self.max_features, examples.n_features),
             min_rows_split=max(rows(self.min_samples_split), 2 * rows(self.min_samples_leaf)),
             min_rows_leaf=rows(self.min_samples_leaf),
             min_weight_leaf=float(self.min_weight_fraction_leaf),
             min_gain=float(self.min_impurity_decrease),
+            forbids_zero=self.criterion == "poisson",
         )
 
     def _router(self) -> Router:
@@ -102,94 +98,37 @@ class TreeModel(Estimator):
     def _require_matching_trees(self) -> None:
         trees = self._trees()
         require(trees, "it has no trees")
-        width = (1, self.n_classes_) if is_classifier(self) else (self.n_outputs_, 1)
-        shape = self.n_features_in_, *width
+        counts = self._class_counts() or [1] * self.n_outputs_
+        shape = self.n_features_in_, len(counts), max(counts)
         shapes = {(tree.n_features, *tree.value.shape[1:]) for tree in trees}
         require(shapes == {shape}, "the trees do not match the model's features and classes")
 
     def _mean_of_leaves(self, X: Data) -> Floats:
-        X = check_features(self, X, keep_sparse=True, finite="allow-nan")
-        return self._router().mean(X, self._n_jobs())
+        X = check_rows(self, X)
+        return self._router().mean(self, X)
 
     def _likeliest(self, X: Data) -> Array:
-        X = check_features(self, X, keep_sparse=True, finite="allow-nan")
-        return self._router().argmax(X, self._n_jobs())
+        X = check_rows(self, X)
+        return self._router().argmax(self, X)
 
     def _leaves(self, X: Data) -> Array:
-        X = check_features(self, X, keep_sparse=True, finite="allow-nan")
-        return self._router().leaves(X, self._n_jobs())
+        X = check_rows(self, X)
+        return self._router().leaves(self, X)
 
     @property
     def n_outputs_(self) -> int:
         """How many columns y had."""
         return self._trees()[0].n_outputs
 
-    def _from_stored(self, fields: dict[str, Any]) -> None:
-        super()._from_stored(fields)
-        self._router_cache = RouterCache()
-        self._require_matching_trees()
-
-
-class LeafShares(ClassifierMixin):
-    """The answers of a classifier, from the share of each class in the leaves."""
-
-    constraints = {
-        "criterion": [one_of("gini", "entropy", "log_loss", "misclassification")],
-        "class_weight": CLASS_WEIGHT,
-    }
-
-    @property
-    def n_classes_(self) -> int:
-        """The number of classes."""
-        return len(self.classes_)
-
-    def _check_targets(self, y: Data, n_rows: int) -> Array:
-        if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
-            raise ValueError(
-                f"y should be a 1d array, but has {y.shape[1]} columns. Fit one classifier to "
-                "each, as scikit-learn's MultiOutputClassifier does."
-            )
-        self.classes_, positions = check_labels(self, y, n_rows)
-        return positions
-
-    def predict_proba(self, X: Data) -> Floats:
-        """The probability of each class, in the order of ``classes_``."""
-        return self._mean_of_leaves(X)
-
-    def predict_log_proba(self, X: Data) -> Floats:
-        """The logarithm of ``predict_proba``."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    def predict(self, X: Data) -> Array:
-        """The most probable class of each row."""
-        best = self._likeliest(X)
-        return self.classes_[best]
-
-
-class LeafMeans(RegressorMixin):
-    """The answers of a regressor, from the mean target in the leaves."""
-
-    constraints = {"criterion": [one_of("squared_error", "poisson")]}
-
-    def _check_targets(self, y: Data, n_rows: int) -> Floats:
-        y = check_targets(self, y, n_rows, several=True)
-        y = y[:, 0] if y.shape[1:] == (1,) else y
-        if self.criterion == "poisson" and y.ndim > 1:
-            raise ValueError("Poisson regression takes one column of y. Fit one model to each.")
-        if self.criterion == "poisson" and not 0 <= y.min() <= y.max() > 0:
-            raise ValueError("Poisson regression needs y with no negative, and some positive.")
-        return y
-
-    def predict(self, X: Data) -> Floats:
-        """The predicted amount for each row; or a row of them, if y had several columns."""
-        means = self._mean_of_leaves(X)
-        return means if means.shape[1] > 1 else means[:, 0]
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _from_stored(self, fields: dict[str, Any]) -> None:
+        super()._from_stored(fields)
+        self._router_cache = RouterCache()
+        self._require_matching_trees()
 
 
 class Ensemble:

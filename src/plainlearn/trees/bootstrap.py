@@ -1,14 +1,19 @@
 """Samples drawn with replacement, kept as counts: a row drawn twice is a row of weight 2.
 
-A sample of n rows holds about 63% of them, so its tree has that much less to search.
+A sample of n rows holds about 63% of them, so its tree has that much less to search. The other
+rows are *out of its bag*, and test it.
 """
 
 import warnings
 from numbers import Integral
+from typing import Any
 
 import numpy as np
+from sklearn.metrics import r2_score
 
-from plainlearn.core.arrays import Floats, Ints
+from plainlearn.core.arrays import Array, Floats, Ints
+from plainlearn.trees.examples import Examples
+from plainlearn.trees.routing import Router
 
 MAX_DRAWS = 1 << 53
 FEW_DRAWS = 10
@@ -51,3 +56,37 @@ def _count_draws(max_samples: float | None, weight: Floats) -> int:
             stacklevel=5,
         )
     return max(int(n_draws), 1)
+
+
+def score_out_of_bag(
+    forest: Any, bootstrap: Bootstrap, examples: Examples, has_weight: Array
+) -> dict[str, Any]:
+    """A forest's ``oob_`` attributes. Each row is answered by the trees that did not draw it."""
+    total = np.zeros((examples.n_rows, forest[0].tree_.value[0].size))
+    n_trees = np.zeros((examples.n_rows, 1))
+    for tree in forest:
+        unseen = bootstrap.counts(tree.random_state)[:, np.newaxis] == 0
+        total += unseen * Router([tree.tree_]).mean(forest, examples.X)
+        n_trees += unseen
+    if not n_trees.all():
+        warnings.warn(
+            "Some inputs do not have OOB scores, because every tree drew them. Their answers "
+            "are NaN, and oob_score_ leaves them out. Use more trees.",
+            stacklevel=4,
+        )
+    answers = total / np.where(n_trees > 0, n_trees, np.nan)
+    if examples.n_classes:
+        answers = answers.reshape(*examples.y.shape, -1)
+        y, predicted = forest._labels(examples.y), forest._labels(answers.argmax(axis=-1))
+        found, metric = {"oob_decision_function_": answers.swapaxes(1, -1)}, _all_right
+    else:
+        y, predicted = examples.y, answers.reshape(examples.y.shape)
+        found, metric = {"oob_prediction_": predicted}, r2_score
+    metric = forest.oob_score if callable(forest.oob_score) else metric
+    scored = has_weight & (n_trees[:, 0] > 0)
+    return found | {"oob_score_": metric(y[scored], predicted[scored]) if scored.any() else np.nan}
+
+
+def _all_right(y: Array, predicted: Array) -> float:
+    """The accuracy. With several columns of y, a row counts if all of them are right."""
+    return float((y == predicted).reshape(len(y), -1).all(axis=1).mean())

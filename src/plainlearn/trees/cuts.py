@@ -25,15 +25,15 @@ from plainlearn.trees.impurity import (
     POISSON,
     ROUNDING,
     SQUARED_ERROR,
+    TIE,
     add_row,
     is_squared,
     scores,
 )
 from plainlearn.trees.records import MAX_BINS, Rules, Totals, Work, unsigned, wide
-from plainlearn.trees.sorting import LOW_HALF, sort_items
+from plainlearn.trees.sorting import LOW_HALF, bit_length, sort_items
 
 NO_CUT = -1
-TIE = 1e-10  # gains this close count as equal, so that rounding never picks the winner
 SMALL_NODE = 16  # rows
 LARGE_NODE = 4096
 ROWS_PER_BIN = 4
@@ -50,10 +50,7 @@ def best_cut(
 
     Returns its gain, the last key on its left, and how many rows had to be sorted.
     """
-    key_bits = 1
-    while (high - low) >> key_bits:
-        key_bits += 1
-    n_rows = totals.n_rows
+    key_bits, n_rows = bit_length(high - low), totals.n_rows
     if _has_many_classes(totals):  # each bin then costs more, so use as few as a smaller node would
         n_rows = n_rows * FEW_CLASSES // totals.n_slots
     shift = _bin_width_bits(high - low, key_bits, n_rows)
@@ -144,7 +141,7 @@ def _scan_bins(
         bins[b].ceiling = score_before + through.alone + right
         score_before = left
         gain = left + right - totals.score
-        if _beats(gain, to_beat) and _is_allowed(n_rows, weight, sums[at], totals, rules):
+        if beats(gain, to_beat) and is_allowed(n_rows, weight, at, totals, rules, work):
             to_beat, best = gain, b >> lane_bits
     return to_beat, best
 
@@ -219,7 +216,7 @@ def _scan_rows(
             )
             left_squares, right_squares, last_at = left * weight, right * right_weight, at
             gain = left + right - totals.score
-            if _beats(gain, to_beat) and _is_allowed(n_rows, weight, work.sums[at], totals, rules):
+            if beats(gain, to_beat) and is_allowed(n_rows, weight, at, totals, rules, work):
                 to_beat, best = gain, key
     return to_beat, best
 
@@ -231,15 +228,20 @@ def rounding_of(totals: Totals) -> float:
 
 
 @step
-def _beats(gain: float, to_beat: float) -> bool:
+def beats(gain: float, to_beat: float) -> bool:
     return gain > to_beat * (1 + TIE)
 
 
 @step
-def _is_allowed(n_rows: int, weight: float, amount: float, totals: Totals, rules: Rules) -> bool:
-    """Whether a left side of this size, and the right side with it, could be a leaf."""
-    if totals.criterion == POISSON and min(amount, totals.weight - amount) <= TIE * totals.weight:
-        return False  # a rate of zero has an infinite loss; the amounts add up to the weight
+def is_allowed(
+    n_rows: int, weight: float, at: int, totals: Totals, rules: Rules, work: Work
+) -> bool:
+    """Whether the left side, whose sums start at ``at``, and the right side could be leaves."""
+    if totals.criterion == POISSON and rules.forbids_zero:  # a rate of zero has an infinite loss
+        for slot in range(totals.n_slots):
+            left, total = work.sums[at + slot], work.total[slot]
+            if min(left, total - left) < TIE * total:
+                return False
     return (
         min(n_rows, totals.n_rows - n_rows) >= rules.min_rows_leaf
         and min(weight, totals.weight - weight) >= rules.min_weight_leaf

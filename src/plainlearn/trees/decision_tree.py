@@ -14,19 +14,23 @@ A leaf answers with its shares p, or its mean y. Splits are exact, on float64.
 Breiman, Friedman, Olshen and Stone (1984), Classification and Regression Trees.
 """
 
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from plainlearn.core.arrays import Data, Floats, Ints
-from plainlearn.core.checks import weigh_classes
 from plainlearn.core.estimator import fitting, one_of
-from plainlearn.trees.base import LeafMeans, LeafShares, TreeModel, draw_seeds
+from plainlearn.trees.answers import LeafMeans, LeafShares
+from plainlearn.trees.base import TreeModel, draw_seeds
+from plainlearn.trees.examples import Examples
 from plainlearn.trees.export import export_text
-from plainlearn.trees.growth import Examples, Growth
+from plainlearn.trees.growth import Growth
 from plainlearn.trees.pruning import pruning_path
 from plainlearn.trees.records import Rules
 from plainlearn.trees.routing import RouterCache
@@ -36,6 +40,7 @@ from plainlearn.trees.structure import Tree
 class DecisionTree(TreeModel):
     """What the classifier and the regressor share, which is nearly everything."""
 
+    __metadata_request__fit = {"check_input": UNUSED}
     _parameter_constraints = TreeModel._parameter_constraints | {
         "splitter": [one_of("best", "random")]
     }
@@ -47,16 +52,19 @@ class DecisionTree(TreeModel):
     }
 
     @fitting
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, check_input: bool = True) -> Self:
         """Grow the tree. X may hold NaN for missing values."""
         X, y, weight = self._check_input(X, y, sample_weight)
-        return self._fit_examples(self._rank(X, y, weight), weight)
+        self._fit_examples(self._rank(X, y, weight), weight)
+        return self
 
-    def _fit_examples(self, examples: Examples, weight: Floats, rules: Rules | None = None) -> Self:
-        """The fit itself. Ensembles start here, because they rank the columns only once."""
-        if class_weight := getattr(self, "class_weight", None):
-            weight = weigh_classes(class_weight, self.classes_, examples.y, weight)
-        rules = rules or self._rules(weight, examples.n_features)
+    def _fit_examples(self, examples: Examples, weight: Floats, rules: Rules | None = None) -> Ints:
+        """The fit itself. Ensembles start here, because they rank the columns only once.
+
+        Returns the rows that have weight, in the order of their leaves.
+        """
+        weight = self._weigh_classes(examples.y, weight)
+        rules = rules or self._rules(examples, weight)
 
         growth = Growth(examples, weight, rules, self._seed())
         if self.max_leaf_nodes is None:
@@ -68,8 +76,13 @@ class DecisionTree(TreeModel):
         self.tree_, self.feature_importances_ = growth.finish()
 
         self.n_features_in_, self.max_features_ = examples.n_features, rules.max_features
-        self.is_categorical_, self._router_cache = examples.columns.is_categorical, RouterCache()
-        return self
+        self.is_categorical_, self._router_cache = examples.is_categorical, RouterCache()
+        return growth.sample.rows
+
+    @cached_property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the total gain. A fit sets it."""
+        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
 
     def _seed(self) -> int:
         seed = self.random_state
@@ -78,11 +91,11 @@ class DecisionTree(TreeModel):
     def _trees(self) -> list[Tree]:
         return [self.tree_]
 
-    def apply(self, X: Data) -> Ints:
+    def apply(self, X: Data, check_input: bool = True) -> Ints:
         """The index in ``tree_`` of the leaf that each row reaches."""
         return self._leaves(X)[:, 0]
 
-    def decision_path(self, X: Data) -> Any:
+    def decision_path(self, X: Data, check_input: bool = True) -> Any:
         """A CSR matrix of rows by nodes, with ones where the row passes through the node."""
         leaves = self.apply(X)
         return self.tree_.paths_to(leaves)
@@ -111,6 +124,9 @@ class DecisionTree(TreeModel):
 class DecisionTreeClassifier(LeafShares, DecisionTree):
     """A tree of questions whose leaves give the probability of each class.
 
+    ``y`` may have several columns, such as one for each label. Their impurities are averaged,
+    and ``classes_`` and ``predict_proba`` are then lists with an entry for each.
+
     Parameters
     ----------
     criterion : {"gini", "entropy", "log_loss", "misclassification"}, default "gini"
@@ -134,12 +150,13 @@ class DecisionTreeClassifier(LeafShares, DecisionTree):
         Take the best split anywhere in the tree, until there are this many leaves.
     min_impurity_decrease : float, default 0
         The least gain, over the whole weight, for which to split.
-    class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's rows.
+    class_weight : dict, list of dicts or "balanced", optional
+        Multiplies the weight of each class's rows. A list has a dict for each column of y.
     ccp_alpha : float, default 0
         The price of a leaf in cost-complexity pruning.
-    monotonic_cst : None
-        Monotonic constraints are not supported.
+    monotonic_cst : list of -1, 0 or 1, optional
+        For each feature: 1 if the answer may only rise with it, and -1 if it may only fall. For
+        one column of y; a classifier's answer is the probability of the second of two classes.
     categorical_features : list of indices, names or booleans, optional
         Columns of whole-number codes from 0 up, to be split into subsets. A code that a node
         did not see in training follows its heavier child. The more categories a node has for
@@ -166,7 +183,7 @@ class DecisionTreeClassifier(LeafShares, DecisionTree):
     """
 
     _parameter_constraints = DecisionTree._parameter_constraints | LeafShares.constraints
-    stored_form = DecisionTree.stored_form | {"classes_": "label[classes]"}
+    stored_form = DecisionTree.stored_form | {"classes_": "label[classes] | list[label[_]]"}
 
     def __init__(
         self,
@@ -183,7 +200,7 @@ class DecisionTreeClassifier(LeafShares, DecisionTree):
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
         ccp_alpha: float = 0.0,
-        monotonic_cst: None = None,
+        monotonic_cst: Data = None,
         categorical_features: Data = None,
     ) -> None:
         self.criterion = criterion
@@ -205,12 +222,13 @@ class DecisionTreeClassifier(LeafShares, DecisionTree):
 class DecisionTreeRegressor(LeafMeans, DecisionTree):
     """A tree of questions whose leaves give the mean target of their rows.
 
-    ``y`` may have several columns. Their squared errors are averaged, so give them like scales.
+    ``y`` may have several columns. Their errors are averaged, so give them like scales.
 
     Parameters
     ----------
-    criterion : {"squared_error", "poisson"}, default "squared_error"
-        The impurity to lower: the variance, or for counts half the Poisson deviance.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default "squared_error"
+        The impurity to lower: the variance; the mean distance from the median, which the leaves
+        then give; or for counts half the Poisson deviance.
     splitter, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf
         As in ``DecisionTreeClassifier``.
     max_features, random_state, max_leaf_nodes, min_impurity_decrease, ccp_alpha
@@ -248,7 +266,7 @@ class DecisionTreeRegressor(LeafMeans, DecisionTree):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
-        monotonic_cst: None = None,
+        monotonic_cst: Data = None,
         categorical_features: Data = None,
     ) -> None:
         self.criterion = criterion

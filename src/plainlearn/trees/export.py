@@ -55,7 +55,7 @@ def export_text(
     features = _names("feature_names", feature_names, fitted_names)
     classes = None
     if is_classifier(decision_tree):
-        classes = _names("class_names", class_names, decision_tree.classes_)
+        classes = [_names("class_names", class_names, own) for own in decision_tree._class_lists()]
 
     lines, depths = [], tree.compute_node_depths()
     waiting: list[tuple[int, int | str]] = [(0, 0)]  # at some depth: a node, or a finished line
@@ -136,13 +136,20 @@ def _conditions(tree: Tree, node: int, name: str, decimals: int) -> tuple[str, s
 
 
 def _answer(
-    tree: Tree, node: int, classes: list[str] | None, decimals: int, show_weights: bool
+    tree: Tree, node: int, classes: list[list[str]] | None, decimals: int, show_weights: bool
 ) -> str:
-    value = tree.value[node, 0]
+    def listed(numbers: Any) -> str:
+        return "[" + ", ".join(f"{number:.{decimals}f}" for number in numbers) + "]"
+
     if classes is None:
-        return f"value: [{', '.join(f'{mean:.{decimals}f}' for mean in tree.value[node, :, 0])}]"
-    weights = ", ".join(f"{w:.{decimals}f}" for w in value * tree.weighted_n_node_samples[node])
-    return f"weights: [{weights}] " * bool(show_weights) + f"class: {classes[value.argmax()]}"
+        return f"value: {listed(tree.value[node, :, 0])}"
+    weight, outputs = (
+        tree.weighted_n_node_samples[node],
+        [*zip(classes, tree.value[node], strict=True)],
+    )
+    weights = ", ".join(listed(shares[: len(names)] * weight) for names, shares in outputs)
+    winners = ", ".join(names[shares.argmax()] for names, shares in outputs)
+    return f"weights: {weights} " * bool(show_weights) + f"class: {winners}"
 
 
 def _branch(tree: Tree, node: int) -> slice:

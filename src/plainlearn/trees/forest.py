@@ -17,20 +17,17 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from plainlearn.core.arrays import Data, Floats, Ints
-from plainlearn.core.checks import weigh_classes
 from plainlearn.core.estimator import N_JOBS, POSITIVE, fitting, one_of, whole
 from plainlearn.core.spread import is_on_cluster, spread
 from plainlearn.core.threads import map_items
-from plainlearn.trees.base import Ensemble, LeafMeans, LeafShares, TreeModel, draw_seeds
-from plainlearn.trees.bootstrap import Bootstrap
+from plainlearn.trees.answers import LeafMeans, LeafShares
+from plainlearn.trees.base import Ensemble, TreeModel, draw_seeds
+from plainlearn.trees.bootstrap import Bootstrap, score_out_of_bag
 from plainlearn.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
-from plainlearn.trees.growth import Examples
-from plainlearn.trees.routing import Router
+from plainlearn.trees.examples import Examples
 from plainlearn.trees.structure import Tree
 
 FEW_CELLS = 2000  # so small a tree is mostly Python, which threads cannot share
@@ -63,9 +60,9 @@ class RandomForest(Ensemble, TreeModel):
             raise ValueError(
                 "warm_start needs the same features and classes, or targets, as before."
             )
-        if is_classifier(self) and not self._balances_each_sample():
-            weight = weigh_classes(self.class_weight, self.classes_, y, weight)
-        examples = self._rank(X, y, weight, self.max_bins)
+        if not self._balances_each_sample():
+            weight = self._weigh_classes(y, weight)
+        examples = self._rank(X, y, weight)
         self._bootstrap: Any = Bootstrap(weight, self.max_samples) if self.bootstrap else None
         self._n_rows = examples.n_rows
 
@@ -74,7 +71,7 @@ class RandomForest(Ensemble, TreeModel):
         for stale in [name for name in vars(self) if name.startswith("oob_") and name[-1] == "_"]:
             delattr(self, stale)
         if self.oob_score:
-            self._score_out_of_bag(examples, weight > 0)
+            vars(self).update(score_out_of_bag(self, self._bootstrap, examples, weight > 0))
         return self
 
     def _kept_trees(self) -> list[Any]:
@@ -90,56 +87,34 @@ class RandomForest(Ensemble, TreeModel):
         return kept
 
     def _problem(self) -> tuple[Any, ...]:
-        return getattr(self, "n_features_in_", None), list(getattr(self, "classes_", []))
+        classes = [np.asarray(one).tolist() for one in getattr(self, "classes_", [])]
+        return getattr(self, "n_features_in_", None), classes
 
     def _balances_each_sample(self) -> bool:
         return self.bootstrap and getattr(self, "class_weight", None) == "balanced_subsample"
 
     def _grow_trees(self, examples: Examples, weight: Floats, seeds: list[int]) -> list[Any]:
-        rules = self._rules(weight, examples.n_features)
+        rules = self._rules(examples, weight)
         parameters = self.estimator_.get_params()
         if self._balances_each_sample():
             parameters["class_weight"] = "balanced"
         tree_class, bootstrap = self._tree_class, self._bootstrap
+        positions = [np.arange(n_classes, dtype=np.float64) for n_classes in examples.n_classes]
 
         def grow(seed: int) -> Any:  # may travel to a cluster, so it leaves the forest behind
             tree = tree_class(**parameters | {"random_state": seed})
-            if isinstance(tree, DecisionTreeClassifier):  # it answers with positions in classes_
-                tree.classes_ = np.arange(examples.n_slots, dtype=np.float64)
+            if positions:  # a classifier's trees answer with positions in its classes_
+                tree.classes_ = positions if len(positions) > 1 else positions[0]
             drawn = bootstrap.counts(seed) if bootstrap else weight
             with examples.all_or_none():
-                return tree._fit_examples(examples, drawn, rules)
+                tree._fit_examples(examples, drawn, rules)
+            return tree
 
         if is_on_cluster():
             return list(spread(grow, seeds))
         is_small = examples.n_rows * rules.max_features < FEW_CELLS
         with examples.all_or_none():
             return map_items(grow, seeds, 1 if is_small else self.n_jobs)
-
-    def _score_out_of_bag(self, examples: Examples, has_weight: Any) -> None:
-        """Answer each row with only the trees that did not draw it."""
-        X = examples.columns.X
-        total, n_trees = np.zeros((len(X), examples.n_slots)), np.zeros((len(X), 1))
-        for tree in self.estimators_:
-            unseen = self._bootstrap.counts(tree.random_state)[:, np.newaxis] == 0
-            total += unseen * Router([tree.tree_]).mean(X, self.n_jobs)
-            n_trees += unseen
-        scored = has_weight & (n_trees[:, 0] > 0)
-        if not n_trees.all():
-            warnings.warn(
-                "Some inputs do not have OOB scores, because every tree drew them. Their answers "
-                "are NaN, and oob_score_ leaves them out. Use more trees.",
-                stacklevel=4,
-            )
-        answers = total / np.where(n_trees > 0, n_trees, np.nan)
-        if is_classifier(self):
-            self.oob_decision_function_, metric = answers, accuracy_score
-            y, predicted = self.classes_[examples.y], self.classes_[answers.argmax(axis=1)]
-        else:
-            self.oob_prediction_, metric = answers.reshape(examples.y.shape), r2_score
-            y, predicted = examples.y, self.oob_prediction_
-        metric = self.oob_score if callable(self.oob_score) else metric
-        self.oob_score_ = metric(y[scored], predicted[scored]) if scored.any() else np.nan
 
     def _trees(self) -> list[Tree]:
         return [tree.tree_ for tree in self.estimators_]
@@ -181,6 +156,8 @@ class RandomForest(Ensemble, TreeModel):
 class RandomForestClassifier(LeafShares, RandomForest):
     """The mean class probabilities of many randomised decision trees.
 
+    ``y`` may have several columns, as in ``DecisionTreeClassifier``.
+
     Parameters
     ----------
     n_estimators : int, default 100
@@ -203,7 +180,7 @@ class RandomForestClassifier(LeafShares, RandomForest):
         Accepted, and prints nothing.
     warm_start : bool, default False
         Keep the trees of the last fit, and add to them.
-    class_weight : dict, "balanced" or "balanced_subsample", optional
+    class_weight : dict, list of dicts, "balanced" or "balanced_subsample", optional
         Multiplies the weight of each class's rows. The last balances each tree's own sample.
     max_samples : int or float, optional
         How many rows each tree draws: a count, or a share of the total weight. By default, as
@@ -219,7 +196,8 @@ class RandomForestClassifier(LeafShares, RandomForest):
     feature_importances_, is_categorical_ : arrays of shape (n_features,)
     oob_score_ : float
     oob_decision_function_ : array of shape (n_rows, n_classes)
-        The out-of-bag probabilities. These two exist if ``oob_score`` is set.
+        The out-of-bag probabilities, with a last axis for several columns of y. These two exist
+        if ``oob_score`` is set.
 
     Examples
     --------
@@ -233,12 +211,12 @@ class RandomForestClassifier(LeafShares, RandomForest):
     _parameter_constraints = (
         RandomForest._parameter_constraints
         | LeafShares.constraints
-        | {"class_weight": [None, dict, one_of("balanced", "balanced_subsample")]}
+        | {"class_weight": [None, dict, list, one_of("balanced", "balanced_subsample")]}
     )
     stored_form = RandomForest.stored_form | {
-        "classes_": "label[classes]",
+        "classes_": "label[classes] | list[label[_]]",
         "estimators_": "list[DecisionTreeClassifier]",
-        "oob_decision_function_": "float[_, classes] | absent",
+        "oob_decision_function_": "float[_, classes] | float[_, _, _] | absent",
     }
 
     def __init__(
@@ -262,7 +240,7 @@ class RandomForestClassifier(LeafShares, RandomForest):
         class_weight: Any = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: None = None,
+        monotonic_cst: Data = None,
         categorical_features: Data = None,
         max_bins: int | None = None,
     ) -> None:
@@ -294,7 +272,7 @@ class RandomForestRegressor(LeafMeans, RandomForest):
 
     Parameters
     ----------
-    criterion : {"squared_error", "poisson"}, default "squared_error"
+    criterion : {"squared_error", "absolute_error", "poisson"}, default "squared_error"
     max_features : int, float, "sqrt", "log2" or None, default 1.0
         How many features to draw for each split; by default, all.
     oob_score : bool or callable, default False
@@ -349,7 +327,7 @@ class RandomForestRegressor(LeafMeans, RandomForest):
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: None = None,
+        monotonic_cst: Data = None,
         categorical_features: Data = None,
         max_bins: int | None = None,
     ) -> None:

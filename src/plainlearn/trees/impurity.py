@@ -14,6 +14,8 @@ is the textbook impurity:
     W * impurity = Σ alone - score
     gain of a split = score(left) + score(right) - score(both)
 
+The absolute error is the one impurity that no sums give: see ``medians``.
+
 Breiman, Friedman, Olshen and Stone (1984), Classification and Regression Trees.
 """
 
@@ -23,7 +25,7 @@ from typing import Any
 from plainlearn.core.kernels import step
 from plainlearn.trees.records import Sample, Totals, Work, unsigned
 
-GINI, ENTROPY, MISCLASSIFICATION, SQUARED_ERROR, POISSON = range(5)
+GINI, ENTROPY, MISCLASSIFICATION, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(6)
 CRITERIA = {
     "gini": GINI,
     "entropy": ENTROPY,
@@ -31,8 +33,10 @@ CRITERIA = {
     "misclassification": MISCLASSIFICATION,
     "squared_error": SQUARED_ERROR,
     "poisson": POISSON,
+    "absolute_error": ABSOLUTE_ERROR,
 }
 ROUNDING = 1e-15
+TIE = 1e-10  # gains this close count as equal, so that rounding never picks the winner
 BITS_PER_NAT = 1 / math.log(2)
 
 
@@ -61,16 +65,15 @@ def load_classes(node: Any, sample: Sample, criterion: int, work: Work) -> Total
     score = scores(work.total, 0, work.total, n_slots, weight, weight, criterion)[0]
     perfect, unit = (0.0, BITS_PER_NAT) if criterion == ENTROPY else (weight, 1.0)
     is_pure = n_slots == 1 or perfect - score <= ROUNDING * weight
-    return Totals(
-        criterion, 1, n_slots, len(rows), weight, perfect if is_pure else score, perfect, unit
-    )
+    score = perfect if is_pure else score
+    return Totals(criterion, 1, n_slots, len(rows), weight, score, perfect, unit, 1.0, -1.0)
 
 
 @step
 def load_amounts(node: Any, sample: Sample, criterion: int, work: Work) -> Totals:
     """Copy out a node's rows, with targets centred and scaled so that squares lose nothing."""
     rows, n_outputs = sample.rows[node.start : node.stop], len(sample.target)
-    weight = spread = 0.0
+    weight = spread = largest = 0.0
     for output in range(n_outputs):
         first = sample.target[output, rows[0]]
         weight = total = 0.0
@@ -82,10 +85,11 @@ def load_amounts(node: Any, sample: Sample, criterion: int, work: Work) -> Total
             total += row_weight * y
             spread = max(spread, abs(y - first))
         work.total[output] = total / weight
+        largest = max(largest, total / weight)
     if spread == 0:
-        return Totals(criterion, n_outputs, n_outputs, len(rows), weight, 0.0, 0.0, 1.0)
+        return Totals(criterion, n_outputs, n_outputs, len(rows), weight, 0.0, 0.0, 1.0, 0.0, 1.0)
 
-    scale, perfect = work.total[0] if criterion == POISSON else spread, 0.0
+    scale, centre, perfect = largest if criterion == POISSON else spread, 0.0, 0.0
     for output in range(n_outputs):
         centre, total = 0.0 if criterion == POISSON else work.total[output], 0.0
         for i in range(len(rows)):
@@ -97,8 +101,10 @@ def load_amounts(node: Any, sample: Sample, criterion: int, work: Work) -> Total
             perfect += alone
         work.total[output] = total
     score = scores(work.total, 0, work.total, n_outputs, weight, weight, criterion)[0]
-    unit = scale if criterion == POISSON else scale * scale / n_outputs
-    return Totals(criterion, n_outputs, n_outputs, len(rows), weight, score, perfect, unit)
+    unit = (scale if criterion == POISSON else scale * scale) / n_outputs
+    return Totals(
+        criterion, n_outputs, n_outputs, len(rows), weight, score, perfect, unit, centre, scale
+    )
 
 
 @step

@@ -29,21 +29,29 @@ ROWS_PER_CATEGORY = 1.5  # in ``luck``; anything from 1 to 2 predicts about as w
 WEIGHT, AMOUNT, KEY = 0, 1, 1  # the columns of the table of categories; keys replace amounts
 
 
-@kernel(inline="source", borrows=True)
-def order_rows(
-    node: Any, feature: int, ordering: int, sample: Sample, totals: Totals, work: Work, table: Any
-) -> tuple[int, int, int]:
-    """Give each row a key. Return the lowest, the highest, and how many orderings there are.
-
-    ``table`` holds two zeros for each category, or is None if X has no categories.
-    """
+@step
+def load_ranks(node: Any, line: int, sample: Sample, keys: Ints) -> None:
+    """Copy out the ranks that a node's rows have in one column."""
     rows = sample.rows[node.start : node.stop]
     if sample.short_ranks.size:
-        _gather(sample.short_ranks[feature], rows, work.key)
+        for i in range(len(rows)):
+            keys[i] = sample.short_ranks[unsigned(line), rows[i]]
     else:
-        _gather(sample.long_ranks[feature], rows, work.key)
+        for i in range(len(rows)):
+            keys[i] = sample.long_ranks[unsigned(line), rows[i]]
+
+
+@kernel(inline="source", borrows=True)
+def order_rows(
+    feature: int, ordering: int, sample: Sample, totals: Totals, work: Work, table: Any
+) -> tuple[int, int, int]:
+    """Turn the ranks in ``work.key`` into the keys of this ordering.
+
+    Returns the lowest key, the highest, and how many orderings there are. ``table`` holds two
+    zeros for each category, or is None if X has no categories.
+    """
     lowest = highest = work.key[0]
-    for i in range(len(rows)):
+    for i in range(totals.n_rows):
         lowest, highest = min(lowest, work.key[i]), max(highest, work.key[i])
     low, high = wide(lowest), wide(highest)
 
@@ -56,7 +64,7 @@ def order_rows(
     if low != MISSING:
         return low, high, 1
     if ordering == 0:
-        for i in range(len(rows)):
+        for i in range(totals.n_rows):
             work.key[i] = high + 1 if work.key[i] == MISSING else work.key[i]
         return low, high + 1, 2
     return low, high, 2
@@ -88,11 +96,9 @@ def weight_of_a_row(weight: Floats) -> float:
 
 @step
 def keep_one_cut(
-    node: Any, feature: int, share: float, X: Floats | None, sample: Sample, work: Work
+    node: Any, feature: int, share: float, X: Floats, sample: Sample, work: Work
 ) -> None:
     """For ``splitter="random"``: leave only the cut at this share of the feature's range."""
-    if X is None or sample.is_categorical[feature]:
-        return
     rows, lowest, highest = sample.rows[node.start : node.stop], math.inf, -math.inf
     for row in rows:
         lowest = X[row, feature] if X[row, feature] < lowest else lowest
@@ -108,12 +114,6 @@ def keep_one_cut(
     for i in range(len(rows)):
         if not math.isnan(X[rows[i], feature]):
             work.key[i] = below if work.key[i] <= below else above
-
-
-@step
-def _gather(ranks: Ints, rows: Ints, keys: Ints) -> None:
-    for i in range(len(rows)):
-        keys[i] = ranks[rows[i]]
 
 
 @step

@@ -12,7 +12,7 @@ import heapq
 
 import numpy as np
 
-from plainlearn.core.arrays import Array, Floats, Ints
+from plainlearn.core.arrays import Array, Floats
 from plainlearn.core.kernels import kernel
 from plainlearn.trees.records import LEAF
 from plainlearn.trees.structure import Tree
@@ -21,11 +21,10 @@ ROUNDING = 1e-9  # so that an alpha read off the pruning path does prune its bra
 
 
 @kernel
-def prune(nodes: Array, order: Ints, price: float) -> None:
+def prune(nodes: Array, price: float) -> None:
     """Working upwards, turn each branch that gains no more than its price into a leaf."""
     profit = np.zeros(len(nodes))
-    for place in range(len(order) - 1, -1, -1):
-        index = order[place]
+    for index in range(len(nodes) - 1, -1, -1):  # children come after their parents
         node = nodes[index]
         if node.feature != LEAF:
             net = node.gain - price + profit[node.child] + profit[node.child + 1]

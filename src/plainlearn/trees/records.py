@@ -7,6 +7,7 @@ import numpy as np
 from plainlearn.core.arrays import Array, Floats, Ints
 
 LEAF = -1  # in place of a feature or a child
+NOT_LISTED = -1
 MAX_BINS = 1024
 MAX_RADIX_BITS = 11
 
@@ -19,27 +20,31 @@ def record(fields: list[tuple[str, type]]) -> Any:
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
-NODE = record(
-    [
-        ("start", np.int32),  # the node holds rows[start:stop]
-        ("stop", np.int32),
-        ("depth", np.int32),
-        ("seed", np.uint32),
-        ("weight", np.float64),
-        ("impurity", np.float64),
-        # The best split, or the best so far:
-        ("gain", np.float64),
-        ("feature", np.int32),
-        ("ordering", np.int32),  # which of the feature's orderings is cut; 1 sends gaps left
-        ("below", np.int32),  # the keys on either side of the cut; see ``splits._part_rows``
-        ("above", np.int32),
-        ("child", np.int32),  # the left child; the right one is the node after it
-        ("has_missing", np.bool_),
-        # How far the search has come:
-        ("varies", np.bool_),  # whether a feature that is not constant has been drawn
-        ("n_searched", np.int32),
-    ]
-)
+_NODE_FIELDS: list[tuple[str, type]] = [
+    ("start", np.int32),  # the node holds rows[start:stop]
+    ("stop", np.int32),
+    ("depth", np.int32),
+    ("seed", np.uint32),
+    ("weight", np.float64),
+    ("impurity", np.float64),
+    # The best split, or the best so far:
+    ("gain", np.float64),
+    ("feature", np.int32),
+    ("ordering", np.int32),  # which of the feature's orderings is cut; 1 sends gaps left
+    ("below", np.int32),  # the keys on either side of the cut; see ``splits._part_rows``
+    ("above", np.int32),
+    ("child", np.int32),  # the left child; the right one is the node after it
+    ("has_missing", np.bool_),
+    # How far the search has come:
+    ("varies", np.bool_),  # whether a feature that is not constant has been drawn
+    ("n_searched", np.int32),
+]
+NODE = record(_NODE_FIELDS)
+# Under monotonic constraints, a node's value has bounds, and its children's meet in the middle.
+# These come first, or Numba would take such a node for a plain one, with a warning.
+BOUNDED_NODE = record([("lower", float), ("upper", float), ("middle", float), *_NODE_FIELDS])
+# One row in a line of them, sorted by y; see ``medians``.
+PLACE = record([("y", float), ("weight", float), ("before", np.uint32), ("after", np.uint32)])
 
 # Entry b + 1 first gathers bin b. A scan then turns rows and weight into totals of all before.
 BIN = record(
@@ -64,13 +69,41 @@ class Sample(NamedTuple):
     rows: Ints  # those that have weight, kept so that each node's rows lie together
 
 
-class Nonzeros(NamedTuple):
-    """The nonzero values of the columns that are mostly zero, each column's in rising order."""
+class Lists(NamedTuple):
+    """The nonzero values of the columns that are mostly zero, by column and again by row."""
 
-    is_listed: Array
-    starts: Ints  # a column's items are items[starts[feature]:starts[feature + 1]]
-    items: Ints  # a rank, with the value's sign, followed by a 32-bit row
+    dense_line: Ints  # for any other column, its line in the ``Sample``'s ranks; else NOT_LISTED
+    zero_rank: Ints
+    starts: Ints  # a column's items are items[starts[feature]:starts[feature + 1]], lowest first
+    items: Ints  # a rank, followed by a 32-bit row
+    row_starts: Ints  # these three are CSR, with NOT_LISTED for the rank of all other entries
+    features: Ints
+    ranks: Ints
+
+
+class Nonzeros(NamedTuple):
+    """The lists, as one thread reads them for one tree; see ``zeros``."""
+
+    lists: Lists
     place: Ints  # where each row is in ``Sample.rows``; -1 if it is not there
+    found: Ints  # one feature's items in the node being searched, from found[1] on
+    # The items of a small node, in a chain for each feature. A link of 0 ends a chain.
+    first_link: Ints
+    next_link: Ints
+    linked_item: Ints
+    linked_feature: Ints
+
+
+class FullSearch(NamedTuple):
+    """What ``full_search`` needs, and one thread's scratch space for it."""
+
+    directions: Ints  # for each feature: 1 if the answer may only rise with it, -1 fall, or 0
+    # The rest is for the absolute error.
+    target_ranks: Ints  # [outputs, rows]
+    place: Ints  # [outputs, rows of the node]: where in the line
+    line: Array  # [outputs, places]
+    scores: Floats  # [sides, cuts]
+    medians: Floats
 
 
 class Rules(NamedTuple):
@@ -84,6 +117,7 @@ class Rules(NamedTuple):
     min_rows_leaf: int
     min_weight_leaf: float
     min_gain: float
+    forbids_zero: bool = False  # whether a leaf needs some of every amount, as Poisson's loss does
     one_row: float = 0.0  # the weight of one observation; see ``orderings.luck``
 
 
@@ -98,6 +132,9 @@ class Totals(NamedTuple):
     score: float
     perfect_score: float
     unit: float  # turns a difference of scores into weighted impurity
+    # A group's value (its mean, or its share of the second class) is centre + scale * S[0] / W.
+    centre: float
+    scale: float
 
 
 class Work(NamedTuple):
@@ -140,5 +177,5 @@ def scratch_space(n_rows: int, n_features: int, n_outputs: int, n_slots: int) ->
         items=np.empty(n_rows + 2, np.int64),
         spare=np.empty(n_rows + 1, np.int64),
         counts=np.empty(1 << MAX_RADIX_BITS, np.uint32),
-        features=np.arange(n_features),
+        features=np.arange(n_features, dtype=np.uint32),
     )

@@ -5,14 +5,14 @@ the time. Counting has nothing to guess.
 """
 
 from plainlearn.core.arrays import Ints
-from plainlearn.core.kernels import kernel
+from plainlearn.core.kernels import kernel, step
 from plainlearn.trees.records import MAX_RADIX_BITS, unsigned
 
 FEW_ITEMS = 48
 LOW_HALF = (1 << 32) - 1  # an item is a 32-bit key followed by a 32-bit index
 
 
-@kernel(borrows=True)
+@kernel(borrows=True, inner=True)
 def sort_items(
     items: Ints, n_items: int, low_bit: int, high_bit: int, spare: Ints, counts: Ints
 ) -> None:
@@ -51,3 +51,12 @@ def sort_items(
             pile = unsigned(spare[i] >> shift & mask)
             items[counts[pile]] = spare[i]
             counts[pile] += 1
+
+
+@step
+def bit_length(number: int) -> int:
+    """How many bits it takes to write the number; at least one."""
+    n_bits = 1
+    while number >> n_bits:
+        n_bits += 1
+    return n_bits

@@ -10,13 +10,16 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
 from plainlearn.core.kernels import kernel, step
-from plainlearn.trees.cuts import NO_CUT, TIE, best_cut
-from plainlearn.trees.impurity import SQUARED_ERROR, load_amounts, load_classes
-from plainlearn.trees.orderings import keep_one_cut, luck, order_rows
+from plainlearn.trees.cuts import NO_CUT, best_cut
+from plainlearn.trees.full_search import bound_children, try_every_cut
+from plainlearn.trees.impurity import ABSOLUTE_ERROR, SQUARED_ERROR, TIE, load_amounts, load_classes
+from plainlearn.trees.medians import load_medians
+from plainlearn.trees.orderings import keep_one_cut, load_ranks, luck, order_rows
 from plainlearn.trees.ranks import MISSING
 from plainlearn.trees.records import (
     LEAF,
     MAX_BINS,
+    FullSearch,
     Nonzeros,
     Rules,
     Sample,
@@ -26,7 +29,14 @@ from plainlearn.trees.records import (
     wide,
 )
 from plainlearn.trees.sorting import LOW_HALF
-from plainlearn.trees.zeros import cannot_win, note_places
+from plainlearn.trees.zeros import (
+    cannot_win,
+    find_nonzeros,
+    link_rows,
+    load_listed_ranks,
+    note_places,
+    unlink_rows,
+)
 
 MAX_WAITING = 64  # the smaller child goes first, so at most log2(rows) nodes wait
 SORTING_EFFORT = 16  # for each row, where adding it to a bin is 1: a few nanoseconds
@@ -45,15 +55,17 @@ def split_nodes(
     table: Any,
     nonzeros: Nonzeros | None,
     X: Floats | None,
+    full: FullSearch | None,
     tally: tuple[None, ...],
 ) -> tuple[int, int]:
     """Grow from ``nodes[0]`` until the budget of effort is spent, or ``nodes`` is full.
 
     Returns how many nodes there are, and how many of them are left in ``waiting``.
 
-    Numba compiles only the code that the types of the last four arguments call for. ``table`` is
-    None without categories, ``nonzeros`` without columns that are mostly zero, and ``X`` unless
-    thresholds are random. The criterion is the length of ``tally``, which is part of its type.
+    Numba compiles only the code that the types of the last five arguments call for. ``table`` is
+    None without categories, ``nonzeros`` unless X is mostly zero, ``X`` unless thresholds are
+    random, and ``full`` without medians or monotonic constraints. The criterion is the length of
+    ``tally``, which is part of its type.
     """
     n_nodes, n_waiting, waiting[0] = 1, 1, 0
     while n_waiting and budget > 0 and n_nodes + 2 <= len(nodes):
@@ -62,12 +74,14 @@ def split_nodes(
             totals = load_classes(node, sample, len(tally), work)
         else:
             totals = load_amounts(node, sample, len(tally), work)
+        if full is not None and len(tally) == ABSOLUTE_ERROR:
+            totals = load_medians(node, sample, totals, work, full)
         node.weight = totals.weight
         node.impurity = max(totals.perfect_score - totals.score, 0.0) * totals.unit / totals.weight
 
         is_mixed = totals.score < totals.perfect_score
         if is_mixed and totals.n_rows >= rules.min_rows_split and node.depth < rules.max_depth:
-            budget -= _find_split(node, sample, totals, rules, work, table, nonzeros, X)
+            budget -= _find_split(node, sample, totals, rules, work, table, nonzeros, X, full)
             if node.n_searched != DONE:
                 break
         n_waiting -= 1
@@ -77,11 +91,14 @@ def split_nodes(
             continue
 
         middle = _part_rows(node, sample, totals, work)
-        note_places(node, sample, nonzeros)
         left, right = n_nodes, n_nodes + 1
         node.child, n_nodes = left, n_nodes + 2
         _start_child(nodes[left], node, wide(node.start), middle)
         _start_child(nodes[right], node, middle, wide(node.stop))
+        if nonzeros is not None:
+            note_places(node, sample, nonzeros)
+        if full is not None:
+            bound_children(node, nodes[left], nodes[right], full.directions[node.feature])
         left_is_smaller = 2 * (middle - node.start) < totals.n_rows
         waiting[n_waiting + left_is_smaller], waiting[n_waiting + 1 - left_is_smaller] = left, right
         n_waiting += 2
@@ -98,15 +115,18 @@ def _find_split(
     table: Any,
     nonzeros: Any,
     X: Any,
+    full: Any,
 ) -> int:
     """Draw features at random, and keep the best cut of any. Return the effort that it took.
 
     Constant features count towards ``max_features``, but the draws go on until one varies.
     A long search pauses. When it goes on, of the features searched it repeats only the best.
     """
-    n_drawn, effort, best_luck = 0, 0, 0.0
+    n_drawn, effort, best_luck, n_links, n_found = 0, 0, 0.0, 0, 0
     n_searched, node.n_searched, node.gain = node.n_searched, DONE, -np.inf
     perfect_gain = (totals.perfect_score - totals.score) * (1 - TIE)
+    if nonzeros is not None:
+        effort = n_links = link_rows(node, sample, rules.max_features, nonzeros)
     while n_drawn < len(work.features) and node.gain < perfect_gain:
         if n_drawn >= max(rules.max_features, n_searched) and node.varies:
             break
@@ -115,22 +135,36 @@ def _find_split(
             break
         feature = _draw(work.features, n_drawn, wide(node.seed))
         n_drawn += 1
-        ordering, n_orderings = 0, int(n_drawn > n_searched or feature == node.feature)
-        if n_orderings and cannot_win(node, feature, nonzeros, totals, work):
-            n_orderings, effort = 0, effort + totals.n_rows // 8 + totals.n_slots
+        if n_drawn <= n_searched and feature != node.feature:
+            continue
+        if nonzeros is not None:
+            n_found, n_read = find_nonzeros(node, feature, n_links > 0, nonzeros, work)
+            effort += n_read
+            if cannot_win(node.gain, feature, n_found, nonzeros, totals, work):
+                continue
+
+        ordering, n_orderings = 0, 1
         while ordering < n_orderings:
-            low, high, n_orderings = order_rows(
-                node, feature, ordering, sample, totals, work, table
-            )
+            if nonzeros is None:
+                load_ranks(node, feature, sample, work.key)
+            else:
+                load_listed_ranks(node, feature, n_found, nonzeros, sample, work.key)
+            low, high, n_orderings = order_rows(feature, ordering, sample, totals, work, table)
             effort += totals.n_rows + min(totals.n_rows, MAX_BINS) * totals.n_slots
             if low < high:
-                node.varies = True
-                share = _scramble(wide(node.seed), -3 - feature) / LOW_HALF
-                keep_one_cut(node, feature, share, X, sample, work)
-                lucky = luck(high + 1, totals, rules) if sample.is_categorical[feature] else 0.0
-                gain, last_key, n_sorted = best_cut(
-                    low, high, node.gain + lucky, totals, rules, work
-                )
+                node.varies, lucky = True, 0.0
+                if table is not None and sample.is_categorical[feature]:
+                    lucky = luck(high + 1, totals, rules)
+                elif X is not None:
+                    share = _scramble(wide(node.seed), -3 - feature) / LOW_HALF
+                    keep_one_cut(node, feature, share, X, sample, work)
+                to_beat = node.gain + lucky
+                if full is None:
+                    gain, last_key, n_sorted = best_cut(low, high, to_beat, totals, rules, work)
+                else:
+                    gain, last_key, n_sorted = try_every_cut(
+                        node, feature, high, to_beat, totals, rules, work, full
+                    )
                 effort += n_sorted * (SORTING_EFFORT + totals.n_slots)
                 if last_key != NO_CUT:
                     node.gain, best_luck = gain - lucky, lucky
@@ -141,6 +175,8 @@ def _find_split(
                         work.best_key[i] = work.key[i]
             ordering += 1
     _put_back(work.features, n_drawn)
+    if nonzeros is not None:
+        unlink_rows(n_links, nonzeros)
     node.gain += best_luck
     return effort
 
@@ -150,7 +186,7 @@ def _draw(deck: Ints, n_drawn: int, seed: int) -> int:
     """One step of a Fisher-Yates shuffle."""
     pick = n_drawn + (_scramble(seed, n_drawn) * (len(deck) - n_drawn) >> 32)
     deck[pick], deck[n_drawn] = deck[n_drawn], deck[pick]
-    return deck[n_drawn]
+    return wide(deck[n_drawn])
 
 
 @step

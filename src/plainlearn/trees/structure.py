@@ -4,10 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
-from plainlearn.core.arrays import Floats, Ints
+from plainlearn.core.arrays import Data, Floats, Ints, kernel_ready
+from plainlearn.core.csr import require_sound
 from plainlearn.core.stored import Storable, require
 from plainlearn.trees.records import LEAF
+from plainlearn.trees.routing import Router
 
 UNDEFINED = -2  # the feature and threshold of a leaf
 
@@ -26,14 +29,22 @@ class Tree(Storable):
         NaN where the feature is categorical: see ``left_categories``.
     missing_go_to_left : array of shape (node_count,)
         Whether NaN goes left. If training saw none at the node, it follows the heavier child.
-    value : array of shape (node_count, 1, n_classes) or (node_count, n_outputs, 1)
-        Each class's share of the node's weight, or the mean of each target.
+    value : array of shape (node_count, n_outputs, max_n_classes)
+        Each class's share of the node's weight; or in one column, the mean or median target.
     impurity, n_node_samples, weighted_n_node_samples : arrays of shape (node_count,)
         The impurity, number and weight of the training rows that reach each node.
     categories, n_categories : arrays
         The codes that go left, in order of node and then of code, and how many each node has.
     """
 
+    children_left: Ints
+    children_right: Ints
+    feature: Ints
+    missing_go_to_left: Ints
+    value: Floats
+    impurity: Floats
+    n_node_samples: Ints
+    weighted_n_node_samples: Floats
     stored_form = {
         "n_features": "int",
         "children_left": "int[nodes]",
@@ -49,20 +60,11 @@ class Tree(Storable):
         "n_categories": "int[nodes]",
     }
 
-    def __init__(self, node_count: int, n_features: int) -> None:
-        """Nodes that are all leaves, to be filled in."""
-        self.n_features = n_features
-        self.children_left = np.full(node_count, LEAF)
-        self.children_right = np.full(node_count, LEAF)
-        self.feature = np.full(node_count, UNDEFINED)
-        self.threshold = np.full(node_count, float(UNDEFINED))
-        self.missing_go_to_left = np.zeros(node_count, np.uint8)
-        self.value: Floats = np.empty((node_count, 1, 0))
-        self.impurity = np.zeros(node_count)
-        self.n_node_samples = np.zeros(node_count, np.int64)
-        self.weighted_n_node_samples = np.zeros(node_count)
-        self.categories: Ints = np.zeros(0, np.int64)
-        self.n_categories: Ints = np.zeros(node_count, np.int64)
+    def __init__(self, n_features: int, fields: dict[str, Any]) -> None:
+        """Nodes with these arrays. Their thresholds, categories and values are to be filled in."""
+        vars(self).update(fields)
+        self.n_features, self.threshold = n_features, np.full(self.node_count, float(UNDEFINED))
+        self.categories, self.n_categories = np.zeros(0, int), np.zeros(self.node_count, int)
 
     def sealed(self) -> Self:
         """Forbid edits, which predictions would not follow: they use a packed copy."""
@@ -84,12 +86,36 @@ class Tree(Storable):
         return self.value.shape[1]
 
     @property
+    def max_n_classes(self) -> int:
+        return self.value.shape[2]
+
+    @property
     def n_classes(self) -> Ints:
-        return np.full(self.n_outputs, self.value.shape[2])
+        """For each output. Of several, each counts up to the last class that had any weight."""
+        unused = (self.value[0, :, ::-1] != 0).argmax(axis=1) if self.n_outputs > 1 else [0]
+        return self.max_n_classes - np.asarray(unused)
 
     @property
     def max_depth(self) -> int:
         return int(self.compute_node_depths().max()) - 1
+
+    def apply(self, X: Data) -> Ints:
+        """The leaf that each row reaches."""
+        X = check_array(X, "csr", dtype=np.float64, order="C", ensure_all_finite="allow-nan")
+        if X.shape[1] != self.n_features:
+            raise ValueError(f"X has {X.shape[1]} features, but the tree has {self.n_features}.")
+        if sparse.issparse(X):
+            require_sound(X)
+        return Router([self]).leaves(self, kernel_ready(X))[:, 0]
+
+    def predict(self, X: Data) -> Floats:
+        """The ``value`` of each row's leaf; for one output, without that axis."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Data) -> Any:
+        """A CSR matrix of rows by nodes, with ones where the row passes through the node."""
+        return self.paths_to(self.apply(X))
 
     def compute_node_depths(self) -> Ints:
         """The depth of each node, counting the root as 1."""
@@ -129,17 +155,18 @@ class Tree(Storable):
 
     def _from_stored(self, fields: dict[str, Any]) -> None:
         self.__setstate__(fields)
-        splits = np.flatnonzero(self.children_left != LEAF)
-        left, right = self.children_left[splits], self.children_right[splits]
-        feature, sizes = self.feature[splits], self.n_categories
+        splits = (self.children_left != LEAF).nonzero()[0]
+        right, feature = self.children_right.take(splits), self.feature.take(splits)
+        is_child, sizes = np.zeros(self.node_count + 1, bool), self.n_categories
+        is_child[splits + 1] = is_child[right.clip(0, self.node_count)] = True
         require(
             self.node_count == 2 * len(splits) + 1
             and np.count_nonzero(self.children_right != LEAF) == len(splits)
-            and np.all((left == splits + 1) & (right > left))
-            and np.array_equal(np.sort(np.append(left, right)), np.arange(1, self.node_count)),
+            and ((self.children_left.take(splits) == splits + 1) & (right > splits)).all()
+            and is_child[1:-1].all(),  # as many places as children, so each is taken once
             "the nodes do not form a tree",
         )
-        require(np.all((feature >= 0) & (feature < self.n_features)), "a feature is out of range")
+        require(((feature >= 0) & (feature < self.n_features)).all(), "a feature is out of range")
         require(
             0 <= sizes.min() <= sizes.max() <= len(self.categories) == sizes.sum(),
             "the categories do not match their counts",
