@@ -90,3 +90,25 @@ print(scale(0.25))
 def test_kernels_are_plain_functions_when_the_compiler_is_off(folder):
     code = "print(type(scale).__name__, scale(4))"
     assert output(folder, code, NUMBA_DISABLE_JIT="1") == ["function", "8"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_during_a_compile_is_heard_and_does_not_disturb_the_compiler(folder):
+    code = """
+import signal, threading
+from plainlearn.core.kernels import on_first_compile
+signal.signal(signal.SIGINT, signal.default_int_handler)
+heard = threading.Event()
+
+def interrupt():
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    print(heard.wait(60))
+
+try:
+    with on_first_compile(interrupt):
+        scale(10)
+except KeyboardInterrupt:
+    heard.set()
+print(scale(10))
+"""
+    assert output(folder, code) == ["True", "20"]

@@ -81,6 +81,12 @@ def kernel_ready(X: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
     return read_only(ordered)
 
 
+def usual_floats(X: Array) -> Array:
+    """Float32 or float64 in either order, as it is; any other kind as ``kernel_ready``."""
+    is_usual = X.dtype in (np.float64, np.float32) and X.flags.forc and X.flags.aligned
+    return read_only(X) if is_usual else kernel_ready(X)
+
+
 def _copy(source: Array, ordered: Array) -> None:
     """NumPy is slow on rows of only a few values, so a frame's columns go one at a time."""
     is_narrow = source.ndim == 2 and source.shape[1] <= 6 and len(source) > 500

@@ -22,8 +22,8 @@ from plainlearn.core.arrays import (
     Matrix,
     csr_rows,
     kernel_ready,
-    read_only,
     shared_rows,
+    usual_floats,
 )
 from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import dot_row, kernel_rows
@@ -111,17 +111,11 @@ def affine(X: Matrix, weights: Floats, offset: Floats | float = 0.0) -> Floats:
     if n_outputs <= _FEW_OUTPUTS and sparse.issparse(X):
         _by_loop(_score_sparse, kernel_rows(X), 5 * X.nnz, weights, offsets, table)
     elif weights.size <= _FEW_WEIGHTS and not sparse.issparse(X):
-        _by_loop(_score_narrow, _as_floats(X), 2 * X.size, weights, offsets, table)
+        _by_loop(_score_narrow, usual_floats(X), 2 * X.size, weights, offsets, table)
     else:
         with one_blas_thread(n_rows * weights.size):
             _by_library(X, weights, offsets, table)
     return scores
-
-
-def _as_floats(X: Array) -> Array:
-    """The usual arrays and frames as they are. Each further kind would compile the loop again."""
-    is_usual = X.dtype in (np.float64, np.float32) and X.flags.forc and X.flags.aligned
-    return read_only(X) if is_usual else kernel_ready(X)
 
 
 def _by_loop(

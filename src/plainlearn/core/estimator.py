@@ -62,6 +62,10 @@ class Estimator(Storable, BaseEstimator, metaclass=_KnowsDask):
     accepts_missing: ClassVar[bool] = False
     fits_in_chunks: bool = False  # whether fit reads its data through rows.reduce alone
 
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        return sorted(_defaults(cls))
+
     def _validate_params(self) -> None:
         """Only what differs from its default is checked: the rest would outlast a small fit."""
         kind: type = type(self)
@@ -81,8 +85,9 @@ class Estimator(Storable, BaseEstimator, metaclass=_KnowsDask):
 
 @cache
 def _defaults(kind: Any) -> dict[str, Any]:
+    """Each parameter's default. Reading a signature is slow, and a forest has many trees."""
     given = inspect.signature(kind.__init__).parameters
-    return {name: given[name].default for name in kind._get_param_names()}
+    return {name: given[name].default for name in super(Estimator, kind)._get_param_names()}
 
 
 def _knowing_dask(name: str, method: Any) -> Any:

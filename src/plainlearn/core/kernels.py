@@ -5,15 +5,18 @@ Set ``NUMBA_DISABLE_JIT=1`` to run kernels as ordinary Python, for instance in a
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.types import unliteral
 
 from plainlearn.core.kernel_cache import keep_on_disk
+from plainlearn.core.kernel_parts import PartCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 Inline = bool | Literal["source"]
@@ -63,12 +66,32 @@ def _compile_on_first_use(
         no_cfunc_wrapper=True,
         no_cpython_wrapper=inner,
         **({"_nrt": False} if borrows else {}),
+        **({"pipeline_class": PartCompiler} if inner else {}),
     )(function)
     # Numba would compile f(0) apart from f(n), and so each function several times over.
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda args, named: resolve(tuple(map(unliteral, args)), named)
-    keep_on_disk(compiled)
+    if not inner:
+        keep_on_disk(compiled)
+    compiled.compile = partial(_shielded, compiled.compile)
     return compiled
+
+
+def _shielded(compile: Callable[[Any], Any], signature: Any) -> Any:
+    """Ctrl-C inside the compiler can be lost, or leave one of its locks held for good.
+
+    It reaches only the main thread. So that one just waits, and the compiler finishes on another.
+    """
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or global_compiler_lock.is_locked()
+    ):
+        return compile(signature)
+    aside = ThreadPoolExecutor(1)
+    try:
+        return aside.submit(compile, signature).result()
+    finally:
+        aside.shutdown(wait=False)
 
 
 @contextmanager
