@@ -5,12 +5,13 @@ rows. The encoder can then fill its matrix block by block, without leaving the c
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from plainlearn.core.arrays import Array, Floats, Ints
+from plainlearn.core.arrays import Array, Ints
 from plainlearn.features.summaries import (
     AMBIGUOUS,
     PARTS,
@@ -46,6 +47,7 @@ class Feature(NamedTuple):
     name: str
     offset: float = 0.0
     scale: float = 1.0
+    fill: float = np.nan  # the user's value that stands in for a gap
     levels: list[str] | None = None
 
 
@@ -149,30 +151,30 @@ class Numbers:
 
     def __init__(self, summary: Summary, choice: Choice, settings: Settings) -> None:
         self.summary, self.parts = summary, choice.members
-        self.fills, self.features = [], []
+        self.features = []
         for part in self.parts:
             spread = summary.spreads[part]
             name = summary.name if part == "value" else f"{summary.name} ({part})"
             is_scaled = settings.scale and summary.kind != "boolean"
             scaling = (spread.mean, spread.deviation or 1.0) if is_scaled else (0.0, 1.0)
-            self.features.append(Feature(name, *scaling))
-            self.fills.append(spread.mean if settings.one_hot else np.nan)
+            fill = spread.mean if settings.one_hot else np.nan
+            self.features.append(Feature(name, *scaling, fill))
 
     def encode(self, values: pl.Series) -> Blocks:
-        parts = numeric_parts(as_learned(values, self.summary), self.parts).values()
-        columns = list(map(self._filled_and_scaled, parts, self.fills, self.features))
-        if len(columns) == 1:
-            return columns[0][:, None].__getitem__
-        return lambda rows: np.array([column[rows] for column in columns]).T
+        parts = numeric_parts(as_learned(values, self.summary), self.parts)
+        return filled_and_scaled(parts, self.features)
 
-    @staticmethod
-    def _filled_and_scaled(numbers: Floats, fill: float, feature: Feature) -> Floats:
-        is_finite = np.isfinite(numbers)
-        numbers = numbers if is_finite.all() else np.where(is_finite, numbers, fill)
-        if (feature.offset, feature.scale) != (0, 1):
-            numbers = numbers - feature.offset
-            numbers /= feature.scale
-        return numbers
+
+def filled_and_scaled(columns: Array | list[Array], features: list[Feature]) -> Blocks:
+    """The features of some columns of numbers, which are given as the rows of a matrix."""
+    figures = [(one.offset, one.scale, one.fill) for one in features]
+    offset, scale, fill = np.array(figures).T[:, :, None]
+    numbers = np.array(columns, np.float64)
+    if not (is_finite := np.isfinite(numbers)).all():
+        np.copyto(numbers, fill, where=~is_finite)
+    numbers -= offset
+    numbers /= scale
+    return numbers.T.__getitem__
 
 
 class Levels:
@@ -212,10 +214,14 @@ class Levels:
         codes = self.codes(values, self.unknown)
         return lambda rows: self.table.take(codes[rows], axis=0)
 
+    @cached_property
+    def _exact_levels(self) -> pl.Enum:
+        return pl.Enum(self.levels)
+
     def codes(self, values: pl.Series, unknown: int) -> Ints:
         """Each row's level. Only what does not match exactly is folded, once for each spelling."""
         text = as_text(as_learned(values, self.summary))
-        exact = text.cast(pl.Enum(self.levels), strict=False).to_physical().cast(pl.Int32)
+        exact = text.cast(self._exact_levels, strict=False).to_physical().cast(pl.Int32)
         if exact.null_count() > text.null_count():
             spellings = text.filter(exact.is_null()).drop_nulls().unique()
             codes = [self.code_of.get(self.form(spelling), unknown) for spelling in spellings]

@@ -4,7 +4,11 @@ Fitting sums up each column (summaries.py). From its summary alone follow a colu
 coding (codings.py). Summaries merge, so a stream of batches is fitted like one table.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+from operator import call
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,17 +19,30 @@ from plainlearn.core.arrays import Array, Data, Floats, cached_rows
 from plainlearn.core.estimator import Estimator, fitting, one_of, whole
 from plainlearn.core.stored import require
 from plainlearn.core.threads import map_blocks, map_items
-from plainlearn.features.codings import CODINGS, MOST_LEVELS, Choice, Settings, choose
+from plainlearn.features.codings import (
+    CODINGS,
+    MOST_LEVELS,
+    Blocks,
+    Choice,
+    Coding,
+    Numbers,
+    Settings,
+    choose,
+    filled_and_scaled,
+)
 from plainlearn.features.frames import Frame, as_frame
 from plainlearn.features.review import Review, review_columns
 from plainlearn.features.stored import EncodedColumn
-from plainlearn.features.summaries import MOST_COUNTED, Summary, summarise
+from plainlearn.features.summaries import MOST_COUNTED, Summary, summarise, summarise_numbers
 from plainlearn.tables.dtypes import standard_form
 from plainlearn.tables.layout import counted, quoted
 from plainlearn.tables.names import find_column, listed, literal, match_names
 
 MAX_ENCODED_BYTES = 8 << 30
 _THREADED_ROWS = 10_000
+_RUN_CELLS = 1 << 17
+
+Result = TypeVar("Result")
 
 
 class ColumnPlan(NamedTuple):
@@ -129,22 +146,33 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def transform(self, X: Data) -> Floats:
         """The features of each row. Columns that are not in use may be absent."""
-        columns, n_rows = self._columns_in_use(X)
-        single = all(column.dtype == pl.Float32 for column in columns)
-        features = _empty_matrix(n_rows, len(self.scale_), np.float32 if single else np.float64)
-        pairs = list(zip(self._codings, columns, strict=True))
-        blocks = map_items(lambda pair: pair[0].encode(pair[1]), pairs, _n_jobs(n_rows))
+        frame, positions = self._columns_in_use(X)
+        single = all(frame.column(at).dtype == pl.Float32 for at in positions)
+        features = _empty_matrix(frame.n_rows, len(self.scale_), np.float32 if single else float)
+
+        def encode_numbers(run: slice) -> Blocks:
+            features = [coding.features[0] for coding in self._codings[run]]
+            return filled_and_scaled(frame.read_numbers(positions[run]), features)
+
+        def encode(at: int) -> Blocks:
+            return self._codings[at].encode(_column(frame, positions[at], self._codings[at]))
+
+        wanted = [
+            isinstance(one, Numbers) and one.summary.kind == "number" for one in self._codings
+        ]
+        blocks = _map_columns(frame, positions, wanted, encode_numbers, encode)
 
         def fill(rows: slice) -> None:
             np.concatenate([block(rows) for block in blocks], axis=1, out=features[rows])
 
-        map_blocks(fill, n_rows, max(2 * cached_rows(features.shape[1]), 1024))
+        map_blocks(fill, frame.n_rows, max(2 * cached_rows(features.shape[1]), 1024))
         return features
 
     def review(self, X: Data) -> Review:
         """Report unseen values, values far from the training range, and rows with blank cells."""
-        columns, n_rows = self._columns_in_use(X)
-        return review_columns(self._codings, columns, n_rows)
+        frame, positions = self._columns_in_use(X)
+        columns = list(map(partial(_column, frame), positions, self._codings))
+        return review_columns(self._codings, columns, frame.n_rows)
 
     def to_user_units(self, features: Data) -> Floats:
         """Undo the scaling of some rows of features."""
@@ -180,16 +208,21 @@ class TableEncoder(TransformerMixin, Estimator):
     def _learn(self, frame: Frame) -> None:
         if not (frame.n_rows and frame.names):
             raise ValueError("The table is empty: TableEncoder needs a row and a column at least.")
-        names = [summary.name for summary in self._summaries]
-        self._summaries = map_items(
-            lambda pair: summarise(pair[0], pair[1], may_be_serial=frame.is_named),
-            list(zip(self._select(frame, names), self._summaries, strict=True)),
-            _n_jobs(frame.n_rows),
+        names, before = [summary.name for summary in self._summaries], self._summaries
+        positions = self._positions(frame, names)
+        runs = _map_columns(
+            frame,
+            positions,
+            [summary.kind in ("empty", "number") for summary in before],
+            lambda run: summarise_numbers(frame, positions[run], before[run]),
+            lambda at: [summarise(frame, positions[at], before[at])],
         )
+        self._summaries = [summary for run in runs for summary in run]
         one_hot = self.categories == "onehot"
         max_levels = int(self.max_levels or (30 if one_hot else 255))
         settings = Settings(one_hot, bool(self.scale), max_levels, int(self.max_words))
-        kept = {find_column(names, name) for name in self.keep or ()}
+        exact = set(names)
+        kept = {name if name in exact else find_column(names, name) for name in self.keep or ()}
         choices = [choose(one, settings, one.name in kept) for one in self._summaries]
         if all(one.use == "left out" for one in choices):  # then 1, 2, 3, ... is the measurement
             choices = [choose(one, settings, bool(one.is_serial)) for one in self._summaries]
@@ -219,17 +252,16 @@ class TableEncoder(TransformerMixin, Estimator):
             rows = counted(self._summaries[0].rows, "sample")
             raise ValueError(f"No column tells the rows apart, in {rows} ({reasons}).")
 
-    def _columns_in_use(self, X: Data) -> tuple[list[pl.Series], int]:
+    def _columns_in_use(self, X: Data) -> tuple[Frame, list[int]]:
         check_is_fitted(self)
         self._require_features()
         frame = as_frame(X)
-        columns = self._select(frame, [coding.summary.name for coding in self._codings])
-        return list(map(standard_form, columns)), frame.n_rows
+        return frame, self._positions(frame, [coding.summary.name for coding in self._codings])
 
-    def _select(self, frame: Frame, wanted: list[str]) -> list[pl.Series]:
-        """The wanted columns: by name if both tables have names, otherwise by position."""
+    def _positions(self, frame: Frame, wanted: list[str]) -> list[int]:
+        """Where the wanted columns are: by name if both tables have names, or else by position."""
         names = [summary.name for summary in self._summaries]
-        if frame.is_named and hasattr(self, "feature_names_in_"):
+        if frame.is_named and hasattr(self, "feature_names_in_") and frame.names != names:
             at = {name: position for position, name in enumerate(frame.names)}
             position = {name: at[match] for name, match in match_names(names, frame.names).items()}
         elif len(frame.names) == len(names):
@@ -244,7 +276,7 @@ class TableEncoder(TransformerMixin, Estimator):
                 f"The table lacks {counted(len(absent), 'column')} that training used: "
                 f"{listed(absent, 10)}."
             )
-        return [frame.read(position[name]).alias(literal(name)) for name in wanted]
+        return [position[name] for name in wanted]
 
     def _to_stored(self) -> dict[str, Any]:
         columns = list(map(EncodedColumn, self._summaries, self._choices))
@@ -269,8 +301,31 @@ class TableEncoder(TransformerMixin, Estimator):
         return tags
 
 
-def _n_jobs(n_rows: int) -> int | None:
-    return None if n_rows > _THREADED_ROWS else 1
+def _column(frame: Frame, at: int, coding: Coding) -> pl.Series:
+    return standard_form(frame.read(at).alias(literal(coding.summary.name)))
+
+
+def _map_columns(
+    frame: Frame,
+    positions: list[int],
+    takes_numbers: list[bool],
+    on_numbers: Callable[[slice], Result],
+    on_other: Callable[[int], Result],
+) -> list[Result]:
+    """Visit columns in order. Neighbours that are plain numbers share a call, if they are short."""
+    tasks: list[Callable[[], Result]] = []
+    is_plain = [
+        takes and frame.is_number[at] for takes, at in zip(takes_numbers, positions, strict=True)
+    ]
+    start, most = 0, _RUN_CELLS // max(frame.n_rows, 1) + 1
+    for are_plain, group in groupby(is_plain):
+        stop = start + len(list(group))
+        for at in range(start, stop, most if are_plain else 1):
+            run = slice(at, min(at + most, stop))
+            tasks.append(partial(on_numbers, run) if are_plain else partial(on_other, at))
+        start = stop
+    is_worth_threads = frame.n_rows > _THREADED_ROWS or len(positions) > 2 * most
+    return map_items(call, tasks, None if is_worth_threads else 1)
 
 
 def _empty_matrix(n_rows: int, n_features: int, dtype: Any) -> Floats:

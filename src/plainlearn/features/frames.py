@@ -1,11 +1,12 @@
 """Whatever table a user passes, as polars columns of a few known kinds."""
 
 import datetime
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import narwhals
 import numpy as np
@@ -16,14 +17,25 @@ from sklearn.utils import check_array
 from plainlearn.core.arrays import Array, Data
 from plainlearn.tables.dtypes import standard_form
 
+_PLAIN_NUMBERS = {
+    *(pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64),
+    *(pl.UInt8, pl.UInt16, pl.UInt32),
+}
+
 
 class Frame(NamedTuple):
-    """A table's size and names. A column is converted only when it is asked for by position."""
+    """A table's size and names. Columns are converted only when they are asked for by position.
+
+    ``read`` gives one column. ``read_numbers`` gives several as the rows of a matrix, with NaN for
+    a gap, at about the same cost; it takes only those that are marked in ``is_number``.
+    """
 
     n_rows: int
     names: list[str]
     is_named: bool
     read: Callable[[int], pl.Series]
+    is_number: list[bool]
+    read_numbers: Any = None
 
     def column(self, at: int) -> pl.Series:
         """One column, in standard form."""
@@ -35,28 +47,53 @@ def as_frame(X: Data) -> Frame:
     if sparse.issparse(X):
         raise TypeError("TableEncoder takes a table, not sparse data; models take that directly.")
     if isinstance(X, list) and X and isinstance(X[0], dict):
-        names = list(dict.fromkeys(name for row in X for name in row))
-        return _frame(len(X), names, lambda at: _from_objects([row.get(names[at]) for row in X]))
+        keys = list(dict.fromkeys(name for row in X for name in row))
+        return Frame(
+            len(X),
+            *_named(keys),
+            read=lambda at: _from_objects([row.get(keys[at]) for row in X]),
+            is_number=[False] * len(keys),
+        )
     if narwhals.dependencies.is_pandas_dataframe(X):
-        return _frame(len(X), list(X.columns), lambda at: _from_pandas(X.iloc[:, at]))
+        return Frame(
+            len(X),
+            *_named(X.columns.tolist()),
+            read=lambda at: _from_pandas(X.iloc[:, at]),
+            is_number=[isinstance(one, np.dtype) and one.kind in "iuf" for one in X.dtypes],
+            read_numbers=lambda positions: X.take(positions, axis=1).to_numpy(np.float64).T,
+        )
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
     elif narwhals.dependencies.is_pyarrow_table(X):
         X = pl.DataFrame(X)
     if isinstance(X, pl.DataFrame):
-        return _frame(X.height, X.columns, X.to_series)
+        names = X.columns
+        return Frame(
+            X.height,
+            names,
+            is_named=bool(names),
+            read=X.to_series,
+            is_number=[type(one) in _PLAIN_NUMBERS for one in X.dtypes],
+            read_numbers=lambda positions: X[[names[at] for at in positions]].to_numpy().T,
+        )
     rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
     array = check_array(rows, dtype=None, ensure_all_finite=False, estimator="TableEncoder")
-    return _frame(len(array), list(range(array.shape[1])), lambda at: _from_array(array[:, at]))
+    return Frame(
+        len(array),
+        *_named(range(array.shape[1])),
+        read=lambda at: _from_array(array[:, at]),
+        is_number=[array.dtype.kind in "iuf"] * array.shape[1],
+        read_numbers=lambda positions: array.T[positions],
+    )
 
 
-def _frame(n_rows: int, labels: Sequence[object], read: Callable[[int], pl.Series]) -> Frame:
+def _named(labels: Sequence[object]) -> tuple[list[str], bool]:
     is_named = any(isinstance(label, str) for label in labels)
     names = [str(label) if is_named else f"x{at}" for at, label in enumerate(labels)]
     if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
+        twice = Counter(names).most_common(1)[0][0]
         raise ValueError(f"The table has two columns named {twice!r}.")
-    return Frame(n_rows, names, is_named, read)
+    return names, is_named
 
 
 def _from_pandas(column: Data) -> pl.Series:
@@ -65,7 +102,7 @@ def _from_pandas(column: Data) -> pl.Series:
     if column.dtype == "category" and column.dtype.categories.inferred_type == "string":
         return _from_pandas(column.astype(object)).cast(pl.Categorical)
     if column.dtype != object:
-        with suppress(ImportError, TypeError, ValueError):  # pyarrow is optional, and strict
+        with suppress(TypeError, ValueError):  # Arrow has no type for some of pandas'
             return pl.Series(column)
     return _from_objects(column.astype(object).to_numpy(object, na_value=None).tolist())
 

@@ -91,7 +91,7 @@ def review_columns(codings: list[Coding], columns: list[pl.Series], n_rows: int)
         summary = coding.summary
         if isinstance(coding, Numbers):
             part = PARTS[summary.kind][0]
-            numbers = numeric_parts(as_learned(values, summary), (part,))[part]
+            [numbers] = numeric_parts(as_learned(values, summary), (part,))
             is_blank: Array = ~np.isfinite(numbers)
             if far := _far_values(numbers[~is_blank], summary.spreads[part]):
                 review.out_of_range[summary.name] = far

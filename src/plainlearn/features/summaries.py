@@ -3,17 +3,20 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from plainlearn.core.arrays import Array, Floats
+from plainlearn.features.frames import Frame
 from plainlearn.features.words import UNSPACED, count_words
 from plainlearn.tables.columns import Hints, type_column
-from plainlearn.tables.dtypes import as_text, kind_of, standard_form
+from plainlearn.tables.dtypes import as_text, evenly_sampled, kind_of, standard_form
 from plainlearn.tables.layout import Ambiguous, Column
-from plainlearn.tables.names import label_counts, merge_spellings
+from plainlearn.tables.names import label_counts, literal, merge_spellings
 
 MOST_COUNTED = 10_000  # labels or words; the rarest are forgotten
 AMBIGUOUS = "ambiguous"
@@ -44,20 +47,26 @@ class Spread(NamedTuple):
     high: float = 0.0
 
     @classmethod
-    def of(cls, values: Floats) -> "Spread":
-        """The spread of the finite values."""
-        low, high = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
-        if not (math.isfinite(low) and math.isfinite(high)):
-            return cls.of(values[np.isfinite(values)]) if len(values) else cls()
+    def of_each(cls, columns: Array) -> list["Spread"]:
+        """The spread of the finite values in each row of a matrix."""
+        values = np.array(columns, np.float64, order="C")
+        gaps = np.flatnonzero(~np.isfinite(values))
+        n = values.shape[1] - np.bincount(gaps // values.shape[1], minlength=len(values))
+        values.put(gaps, np.nan)
+        low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
         # Measured from the lowest value in units of the range, squares neither overflow nor vanish.
-        unit = high / 2 - low / 2 or 1.0
-        scaled = values * 0.5
-        scaled -= low / 2
-        scaled /= unit
-        mean = float(scaled.sum()) / len(scaled)
-        scaled -= mean
-        deviation = math.sqrt(np.square(scaled, out=scaled).sum() / len(scaled))
-        return cls(len(values), 2 * (low / 2 + mean * unit), 2 * deviation * unit, low, high)
+        unit = np.where(high / 2 > low / 2, high / 2 - low / 2, 1.0)
+        values *= 0.5
+        values -= low[:, None] / 2
+        values /= unit[:, None]
+        values.put(gaps, 0)
+        mean = values.sum(axis=1) / n.clip(1)
+        values -= mean[:, None]
+        values.put(gaps, 0)
+        deviation = np.sqrt(np.square(values, out=values).sum(axis=1) / n.clip(1))
+        figures = n, 2 * (low / 2 + mean * unit), 2 * deviation * unit, low, high
+        rows = zip(*(one.tolist() for one in figures), strict=True)
+        return [cls._make(row) if row[0] else cls() for row in rows]
 
     def merge(self, other: "Spread") -> "Spread":
         """The spread of both sets together (Chan, Golub and LeVeque, 1979)."""
@@ -89,28 +98,45 @@ class Summary(NamedTuple):
     spelling: str = ""  # the decimal mark or date order of values that come as text
 
 
-def summarise(values: pl.Series, before: Summary, may_be_serial: bool) -> Summary:
+def summarise(frame: Frame, at: int, before: Summary) -> Summary:
     """The summary so far, with one more batch of the column added."""
-    given_type, values = values.dtype, standard_form(values)
+    given = frame.read(at).alias(literal(before.name))
+    values = standard_form(given)
     if before.kind == "empty":
-        kind, spelling = _kind_and_spelling(values, given_type)
+        kind, spelling = _kind_and_spelling(values, given.dtype)
         before = before._replace(kind=kind, spelling=spelling)
     values, rows = as_learned(values, before), before.rows + len(values)
     if before.kind in ("label", "text"):
         return _with_counts(values, before._replace(rows=rows))
     if before.kind == "empty":
         return before._replace(rows=rows, missing=rows)
+    parts = numeric_parts(values, PARTS[before.kind])
+    spreads = [Spread.of_each(numbers[None])[0] for numbers in parts]
+    return _with_spreads(before, before.kind, spreads, frame, lambda: values)
 
-    spreads = {
-        part: before.spreads.get(part, Spread()).merge(Spread.of(numbers))
-        for part, numbers in numeric_parts(values, PARTS[before.kind]).items()
-    }
-    is_serial = before.is_serial
-    is_best_evidence = is_serial is None or len(values) > before.rows
-    if before.kind == "number" and may_be_serial and is_best_evidence:
-        is_serial = _is_serial(values, before.name, spreads["value"])
-    missing = rows - spreads[PARTS[before.kind][0]].n
-    return before._replace(rows=rows, missing=missing, spreads=spreads, is_serial=is_serial)
+
+def summarise_numbers(frame: Frame, positions: list[int], earlier: list[Summary]) -> list[Summary]:
+    """``summarise`` for several columns that hold numbers, and held nothing else before."""
+    spreads = Spread.of_each(frame.read_numbers(positions))
+    return [
+        _with_spreads(before, "number", [spread], frame, partial(frame.column, at))
+        if spread.n
+        else summarise(frame, at, before)
+        for at, before, spread in zip(positions, earlier, spreads, strict=True)
+    ]
+
+
+def _with_spreads(
+    before: Summary, kind: str, new: list[Spread], frame: Frame, read: Callable[[], pl.Series]
+) -> Summary:
+    spreads = dict(zip(PARTS[kind], new, strict=True))
+    spreads |= {part: spread.merge(spreads[part]) for part, spread in before.spreads.items()}
+    is_serial, rows = before.is_serial, before.rows + frame.n_rows
+    is_best_evidence = is_serial is None or frame.n_rows > before.rows
+    if kind == "number" and frame.is_named and is_best_evidence:
+        is_serial = _could_be_serial(spreads["value"], new[0].n) and _is_serial(read(), before.name)
+    missing = rows - spreads[PARTS[kind][0]].n
+    return Summary(before.name, kind, rows, missing, spreads, {}, 0, is_serial, before.spelling)
 
 
 def _kind_and_spelling(values: pl.Series, given_type: pl.DataType) -> tuple[str, str]:
@@ -119,8 +145,7 @@ def _kind_and_spelling(values: pl.Series, given_type: pl.DataType) -> tuple[str,
         return "empty", ""
     if values.dtype != pl.String:
         return kind_of(values), ""
-    present = values.drop_nulls()
-    sample = present.gather_every(len(present) // 500 + 1)
+    sample = evenly_sampled(values, 500)
     is_categorical = given_type in (pl.Categorical, pl.Enum)
     if not is_categorical and sample.str.contains(r"\d[-/.,: 年]|\d{4}$").sum() > len(sample) / 2:
         try:
@@ -136,7 +161,8 @@ def _kind_and_spelling(values: pl.Series, given_type: pl.DataType) -> tuple[str,
 
 def _is_free_text(sample: pl.Series) -> bool:
     """Free text has several words a cell, and too many different cells to be a category."""
-    is_varied = sample.n_unique() > _FEW_LEVELS or sample.is_unique().sum() > 0.4 * len(sample)
+    counts = list(Counter(sample.to_list()).values())
+    is_varied = len(counts) > _FEW_LEVELS or counts.count(1) > 0.4 * len(sample)
     if len(sample) < 4 or not is_varied:
         return False
     words = sample.str.count_matches(r"\S+") + sample.str.count_matches(f"[{UNSPACED}]") / 2
@@ -183,12 +209,12 @@ PARTS = {
 }
 
 
-def numeric_parts(values: pl.Series, parts: tuple[str, ...]) -> dict[str, Floats]:
+def numeric_parts(values: pl.Series, parts: tuple[str, ...]) -> list[Floats]:
     """The numbers that stand for a column, with NaN for a gap. Years and hours have fractions."""
     if parts == ("value",):
-        return {"value": np.asarray(_as_array(values), np.float64)}
+        return [np.asarray(_as_array(values), np.float64)]
     if values.dtype == pl.Time:
-        return {"hour": values.to_physical().to_numpy() / 3600e9}
+        return [values.to_physical().to_numpy() / 3600e9]
     moments = values.cast(pl.Datetime("us"))
     microseconds, days = moments.to_physical(), values.cast(pl.Date)
     makers = {
@@ -198,7 +224,7 @@ def numeric_parts(values: pl.Series, parts: tuple[str, ...]) -> dict[str, Floats
         "weekday": lambda: days.dt.weekday().to_numpy(),
         "hour": lambda: (microseconds % 86_400_000_000).to_numpy() / 3600e6,
     }
-    return {part: np.asarray(makers[part](), np.float64) for part in parts}
+    return [np.asarray(makers[part](), np.float64) for part in parts]
 
 
 def _as_array(values: pl.Series) -> Array:
@@ -234,15 +260,19 @@ def _words_of(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold().strip()
 
 
-def _is_serial(values: pl.Series, name: str, spread: Spread) -> bool | None:
+def _could_be_serial(spread: Spread, n_new: int) -> bool:
+    """Whether the ends are whole, and far enough apart for the new values to differ."""
+    n = min(n_new, _SAMPLE_ROWS)
+    has_room = n < _FEWEST_TO_JUDGE or spread.high - spread.low + 1 >= 0.3 * n
+    return has_room and spread.low.is_integer() and spread.high.is_integer()
+
+
+def _is_serial(values: pl.Series, name: str) -> bool | None:
     """Whether whole numbers count things off, also in a shuffled sample of the rows.
 
     Among n measurements spread over a range r, about n² / 2r repeat by chance (the birthday
     problem). Serial numbers lie as close together, yet do not repeat.
     """
-    n_sampled = min(len(values) - values.null_count(), _SAMPLE_ROWS)
-    if n_sampled >= _FEWEST_TO_JUDGE and spread.high - spread.low + 1 < 0.3 * n_sampled:
-        return False  # too narrow a range for them to differ, which spares sorting them
     numbers = _as_array(values.slice(0, _SAMPLE_ROWS))
     numbers = numbers[~np.isnan(numbers)]
     if not (np.isfinite(numbers).all() and (numbers == np.round(numbers)).all()):

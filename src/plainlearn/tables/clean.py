@@ -43,7 +43,7 @@ def read_clean_numbers(cells: pl.DataFrame, names: list[str]) -> dict[str, Typed
 
 
 def _groups(columns: list[pl.Series]) -> list[list[pl.Series]]:
-    size = _STACKED_CELLS // len(columns[0]) + 1 if columns else 1
+    size = max(_STACKED_CELLS // len(columns[0]), 1) if columns else 1
     return [columns[at : at + size] for at in range(0, len(columns), size)]
 
 
@@ -59,7 +59,7 @@ class _Stack:
         return np.bincount(self._owners(flags), minlength=len(self.names)) > 0
 
     def _owners(self, flags: pl.Series) -> Array:
-        return flags.arg_true().to_numpy() // self.height
+        return (flags.arg_true().to_numpy() if flags.any() else np.zeros(0, int)) // self.height
 
     def typed(self, values: pl.Series, is_doubtful: Array, spelling: str) -> dict[str, Typed]:
         """The columns that are not in doubt, and in which all but the ``values`` are gaps."""
@@ -83,9 +83,7 @@ class _Stack:
 
 def _whole_numbers(columns: list[pl.Series]) -> dict[str, Typed]:
     stack = _Stack(columns)
-    is_long, is_doubtful = stack.text.str.len_bytes() > 1, np.zeros(len(columns), bool)
-    if stack.text.filter(is_long).str.starts_with("0").any():  # a code, such as 00501
-        is_doubtful = stack.any(is_long & stack.text.str.starts_with("0"))
+    is_doubtful = stack.any((stack.text > "0") & (stack.text < "1"))  # a code, such as 00501
     return stack.typed(stack.text.cast(pl.Int64, strict=False), is_doubtful, "")
 
 

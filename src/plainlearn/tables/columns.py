@@ -4,6 +4,7 @@ Two passes: first every column that speaks for itself; then the rest, with what 
 about the file's decimal mark, its order of day and month, and its word for a missing value.
 """
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ import polars as pl
 from plainlearn.core.threads import map_items
 from plainlearn.tables.clean import read_clean_numbers
 from plainlearn.tables.dates import read_dates, read_times
-from plainlearn.tables.dtypes import as_text, kind_of, standard_form
+from plainlearn.tables.dtypes import as_text, evenly_sampled, kind_of, standard_form
 from plainlearn.tables.gaps import (
+    GAPS,
     LABEL_GAPS,
     blanked,
     gaps_among_labels,
@@ -45,6 +47,7 @@ _SIGNS = {
     r"|^\d\d[A-Za-z]{3}\d{4}",
     "time": r"^\d\d?:\d\d",
 }
+_ANY_SIGN = re.compile(r"\d|true|false|inf", re.IGNORECASE)  # without one, a cell is just words
 _PROBE_CELLS = 60
 _MOST_STRAYS = 0.1
 _GAP_CODES = (-99, -999, -9999, -99999)
@@ -118,7 +121,9 @@ def _noting_gap_code(typed: Typed) -> Typed:
 
 
 def _is_digits_on_purpose(cells: pl.Series) -> bool:
-    return cells.dtype == pl.String and cells.count() > 0 and cells.str.contains(r"^\d+$").all()
+    if cells.dtype != pl.String or not cells.count():
+        return False
+    return all(part.str.contains(r"^\d+$").all() for part in (cells.head(_PROBE_CELLS), cells))
 
 
 def _settle(
@@ -167,17 +172,12 @@ def type_column(cells: pl.Series, hints: Hints, known: Column | None = None) -> 
 
 def _as_found(text: pl.Series, hints: Hints) -> Typed:
     """Try the kinds that a few cells suggest; keep the first that the whole column bears out."""
-    present = text.drop_nulls()
-    probe = _values_in(present.gather_every(len(present) // _PROBE_CELLS + 1), hints)
-    if probe.is_empty():
-        probe = _values_in(present, hints).head(_PROBE_CELLS)
-    if probe.is_empty() and present.is_in(LABEL_GAPS).all():
-        return Typed(text.clear(len(text)), Column(text.name, "empty", gaps=spellings(present)))
+    probe = _probe(text, GAPS if hints.missing is None else set())
+    if not probe and LABEL_GAPS.issuperset(gaps := spellings(text)):
+        return Typed(text.clear(len(text)), Column(text.name, "empty", gaps=gaps))
 
     notes: tuple[str, ...] = ()
-    for kind, sign in _SIGNS.items():
-        if 2 * probe.str.contains(sign).sum() <= len(probe):
-            continue
+    for kind in _suggested_kinds(probe):
         typed, strays = _read_as(kind, text, hints)
         if kind == "number" and are_codes(text, typed.values):
             break
@@ -193,8 +193,19 @@ def _as_found(text: pl.Series, hints: Hints) -> Typed:
     return Typed(text, Column(text.name, "text"), notes)
 
 
-def _values_in(text: pl.Series, hints: Hints) -> pl.Series:
-    return without_gaps(text)[0].drop_nulls() if hints.missing is None else text
+def _probe(text: pl.Series, gaps: set[str]) -> list[str]:
+    """A few cells from all along the column; or if those are all gaps, the first that are not."""
+    cells = evenly_sampled(text, _PROBE_CELLS).to_list()
+    probe = [cell for cell in cells if cell.lower() not in gaps]
+    return probe or without_gaps(text)[0].drop_nulls().head(_PROBE_CELLS).to_list()
+
+
+def _suggested_kinds(probe: list[str]) -> list[str]:
+    if not _ANY_SIGN.search("\n".join(probe)):
+        return []
+    signs = {kind: pl.first().str.contains(sign).mean() for kind, sign in _SIGNS.items()}
+    shares = pl.Series(probe).to_frame().select_seq(**signs).row(0, named=True)
+    return [kind for kind, share in shares.items() if share > 0.5]
 
 
 def _as_known(text: pl.Series, hints: Hints, known: Column) -> Typed:

@@ -59,7 +59,8 @@ def _read_iso(text: pl.Series) -> pl.Series | None:
 
 def _as_days_if_whole(moments: pl.Series) -> pl.Series:
     moments = moments.cast(pl.Datetime("us"))
-    has_times = (moments.to_physical() % 86_400_000_000 != 0).any()
+    parts = moments.head(100), moments
+    has_times = any((part.to_physical() % 86_400_000_000 != 0).any() for part in parts)
     return moments if has_times else moments.cast(pl.Date)
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import polars as pl
 
 _KINDS = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "date", pl.Time: "time"}
@@ -35,3 +36,9 @@ def as_text(values: pl.Series) -> pl.Series:
     """A column in standard form as text; the code 7 is "7" even if it was held as 7.0."""
     text = values.cast(pl.String)
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
+def evenly_sampled(values: pl.Series, most: int) -> pl.Series:
+    """At most that many of a column's values, from all along it."""
+    present = values.drop_nulls() if values.has_nulls() else values
+    return present.gather(np.arange(0, len(present), len(present) // most + 1))

@@ -23,14 +23,14 @@ def blanked(text: pl.Series, unwanted: pl.Series) -> pl.Series:
 
 def spellings(text: pl.Series) -> tuple[str, ...]:
     """The distinct cells, in order."""
-    return tuple(sorted(text.drop_nulls().unique()))
+    return tuple(sorted(set(text.unique().to_list()) - {None})) if len(text) else ()
 
 
 def without_gaps(text: pl.Series) -> tuple[pl.Series, tuple[str, ...]]:
     """A column of numbers or dates without the usual words for a gap, and the words it had."""
     # None of them starts with a digit, which spares lower-casing nearly every cell.
-    suspects = text.filter((text < "0") | (text >= ":")).unique()
-    gaps = spellings(suspects.filter(suspects.str.to_lowercase().is_in(GAPS)))
+    suspects = text.filter((text < "0") | (text >= ":"))
+    gaps = tuple(word for word in spellings(suspects) if word.lower() in GAPS)
     return (blanked(text, text.is_in(gaps)) if gaps else text), gaps
 
 
