@@ -373,3 +373,23 @@ def test_whatever_the_csv_module_writes_comes_back(texts, separator):
     frame = understand(file.getvalue()).frame
     assert frame.schema == {"n": pl.Float64, "text": pl.String}
     assert frame.rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_noted"),
+    [
+        ("OrderDate", [45322, 45001], True),
+        ("Geburtsdatum", [45322, 21000], True),
+        ("x", [45322.25 + at for at in range(9)], True),
+        ("salary", [45322, 41000, 48000] * 3, False),
+        ("date", [20240131, 20240201], False),
+        ("update", [45322, 45001], False),
+    ],
+)
+def test_serial_dates_stay_numbers_with_a_note(name, values, is_noted):
+    text = "\n".join(map(str, [name, *values]))
+    frame, _, layout = understand_table(io.BytesIO(text.encode()))
+    assert frame[name].to_list() == values
+    assert ["spreadsheet's dates" in note for note in layout.notes] == [True] * is_noted
+    if is_noted and min(values) == 45322.25:
+        assert "2024-01-31" in layout.notes[0]

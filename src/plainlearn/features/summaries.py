@@ -16,7 +16,7 @@ from plainlearn.features.words import UNSPACED, count_words
 from plainlearn.tables.columns import Hints, type_column
 from plainlearn.tables.dtypes import as_text, evenly_sampled, kind_of, standard_form
 from plainlearn.tables.layout import Ambiguous, Column
-from plainlearn.tables.names import label_counts, literal, merge_spellings
+from plainlearn.tables.names import label_counts, literal, merge_spellings, words_of
 
 MOST_COUNTED = 10_000  # labels or words; the rarest are forgotten
 AMBIGUOUS = "ambiguous"
@@ -241,7 +241,7 @@ def is_named_as_identifier(name: str) -> bool:
     """
     ends = r"(.* )?(id|uuid|guid|key|no|nr|number)|id .*|.*(编号|序号|شناسه)"
     rows = r"index( level \d+)?|idx|row( ?(num|names?|id))?|unnamed \d+"
-    return bool(re.fullmatch(f"{ends}|{rows}|", _words_of(name)))
+    return bool(re.fullmatch(f"{ends}|{rows}|", words_of(name)))
 
 
 def _is_named_as_measurement(name: str) -> bool:
@@ -250,14 +250,10 @@ def _is_named_as_measurement(name: str) -> bool:
     >>> [_is_named_as_measurement(name) for name in ("x", "Week No", "Load (kN)", "X", "day_id")]
     [True, True, True, False, False]
     """
-    words = _words_of(name).split() or [""]
+    words = words_of(name).split() or [""]
     if name in ("x", "y", "z", "t", "T") or not _STEPPED.isdisjoint(words):
         return words[-1] not in ("id", "key") and words[0] != "index"
     return bool(re.search(r"[(\[].{1,6}[)\]]$", name)) and not is_named_as_identifier(name)
-
-
-def _words_of(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold().strip()
 
 
 def _could_be_serial(spread: Spread, n_new: int) -> bool:

@@ -83,7 +83,7 @@ class _Stack:
 
 def _whole_numbers(columns: list[pl.Series]) -> dict[str, Typed]:
     stack = _Stack(columns)
-    is_doubtful = stack.any((stack.text > "0") & (stack.text < "1"))  # a code, such as 00501
+    is_doubtful = stack.any((stack.text >= "00") & (stack.text < "1"))  # a code, such as 00501
     return stack.typed(stack.text.cast(pl.Int64, strict=False), is_doubtful, "")
 
 

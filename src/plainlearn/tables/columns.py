@@ -13,6 +13,7 @@ import polars as pl
 from plainlearn.core.threads import map_items
 from plainlearn.tables.clean import read_clean_numbers
 from plainlearn.tables.dates import read_dates, read_times
+from plainlearn.tables.doubts import with_doubts
 from plainlearn.tables.dtypes import as_text, evenly_sampled, kind_of, standard_form
 from plainlearn.tables.gaps import (
     GAPS,
@@ -50,7 +51,6 @@ _SIGNS = {
 _ANY_SIGN = re.compile(r"\d|true|false|inf", re.IGNORECASE)  # without one, a cell is just words
 _PROBE_CELLS = 60
 _MOST_STRAYS = 0.1
-_GAP_CODES = (-99, -999, -9999, -99999)
 _NO_GAPS: tuple[str, ...] = ()
 
 
@@ -102,22 +102,8 @@ def type_columns(
             typed = _with_label_gaps(typed, earlier, settled)
         if column.name in kept_as_text:
             typed = typed._replace(values=typed.values.cast(pl.Categorical))
-        result.append(typed if earlier else _noting_gap_code(typed))
+        result.append(typed if earlier else with_doubts(typed))
     return result
-
-
-def _noting_gap_code(typed: Typed) -> Typed:
-    """Surveys and loggers write -999 for a gap, but only the user can know that this one did."""
-    values = typed.values
-    if typed.column.kind != "number" or (code := values.min()) not in _GAP_CODES:
-        return typed
-    if ((values < 0) & (values != code)).any():
-        return typed
-    note = (
-        f"The only negative value in column {quoted(values.name)} is {code:g}. If it stands for "
-        f"a gap, use --missing={code:g}."
-    )
-    return typed._replace(notes=(*typed.notes, note))
 
 
 def _is_digits_on_purpose(cells: pl.Series) -> bool:

@@ -58,8 +58,6 @@ class _Text:
     def blocks(self) -> Iterator[bytes]:
         rest = b""
         for block in self._decoded():
-            if b"\r" in block or rest.endswith(b"\r"):
-                block, rest = _with_plain_line_ends(rest + block), b""
             end = block.rfind(b"\n") + 1 if len(rest) + len(block) >= BLOCK_BYTES else 0
             if end:
                 yield b"".join((rest, memoryview(block)[:end]))
@@ -67,11 +65,11 @@ class _Text:
             if len(rest) > sources.MAX_LINE_BYTES:
                 raise TableError(f"A line is over the limit of {sources.MAX_LINE_BYTES >> 20} MiB.")
         if rest:
-            yield rest.rstrip(b"\r\x1a")
+            yield rest.rstrip(b"\x1a")
 
     def _decoded(self) -> Iterator[bytes]:
         """ASCII is the same in every encoding, so the choice waits for the first other byte."""
-        decoder = None
+        decoder, line_ends, has_returns = None, io.IncrementalNewlineDecoder(None, True), False
         try:
             while block := self.file.read(BLOCK_BYTES):
                 if self.encoding is None and not block.isascii():
@@ -80,20 +78,19 @@ class _Text:
                 if self.encoding:
                     "".encode(self.encoding)  # refuses codecs that are not for text
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-                yield decoder.decode(block).encode() if decoder else block
-            yield decoder.decode(b"", final=True).encode() if decoder else b""
+                has_returns = has_returns or b"\r" in block
+                if decoder or has_returns:
+                    text = decoder.decode(block) if decoder else block.decode()
+                    block = line_ends.decode(text).encode()
+                yield block
+            if decoder:
+                decoder.decode(b"", final=True)  # refuses a last character that is cut short
         except LookupError as error:
             raise TableError(f"--encoding {self.encoding!r} is not a known encoding.") from error
         except UnicodeError as error:
             raise TableError(
                 f"The file is not all {self.encoding} text. Name its encoding with --encoding."
             ) from error
-
-
-def _with_plain_line_ends(block: bytes) -> bytes:
-    """A last CR waits, in case the next block starts with its LF."""
-    body, last = (block[:-1], b"\r") if block.endswith(b"\r") else (block, b"")
-    return body.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + last
 
 
 def _detect_encoding(block: bytes) -> str:

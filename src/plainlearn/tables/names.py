@@ -52,6 +52,15 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_.()\[\]\u200c-]", "", fold(name)) or name
 
 
+def words_of(name: str) -> str:
+    """The words in a column's name.
+
+    >>> words_of("orderDate_2")
+    'order date 2'
+    """
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold().strip()
+
+
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """For each wanted name, the one of ``names`` that means it. Closer matches are made first."""
     matches: dict[str, str] = {}

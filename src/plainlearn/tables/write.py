@@ -57,5 +57,10 @@ def _as_plain_text(column: pl.Series) -> pl.Series:
         column = standard_form(column)
     if column.dtype != pl.String:
         return column
-    is_formula = column.str.contains(_STARTS_A_FORMULA) & ~column.str.contains(_HARMLESS)
-    return ("'" + column).zip_with(is_formula, column).rename(column.name)
+    # Comparing is much quicker than a pattern, and clears what starts with a digit or a letter.
+    suspects = ((column < "0") | ((column > ":") & (column < "A")) | (column >= "{")).arg_true()
+    text = column.gather(suspects)
+    is_formula = text.str.contains(_STARTS_A_FORMULA) & ~text.str.contains(_HARMLESS)
+    if not is_formula.any():
+        return column
+    return column.clone().scatter(suspects.filter(is_formula), "'" + text.filter(is_formula))
