@@ -20,6 +20,9 @@ SECTIONS = {
     "Dask": "dask",
     "Read": "tables",
     "Count": "tables",
+    "Command": "commands",
+    "Save": "files",
+    "Load": "files",
 }
 
 
