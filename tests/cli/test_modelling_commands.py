@@ -246,3 +246,46 @@ def test_columns_that_the_model_does_not_use_may_hold_anything(run):
         year=pl.lit("last"), body_mass_g=pl.lit("to do")
     )
     assert predict(run, table)[0]["prediction"].is_between(3000, 4500).all()
+
+
+@pytest.mark.parametrize(
+    "line", ["predict m.plm", "cluster --k 2", "project", "anomalies"], ids=lambda line: line[:7]
+)
+def test_written_rows_line_up_with_the_input(run, penguins, monkeypatch, line):
+    monkeypatch.setattr(sources, "BATCH_ROWS", 100)
+    header, *rows = Path("penguins.csv").read_text().splitlines()
+    for place, left_out in {0: ",,,,,,,", 50: "", 102: ",,,,,,,", 103: header}.items():
+        rows.insert(place, left_out)
+    Path("gaps.csv").write_text("\n".join([header, *rows]))
+    run(f"{line} penguins.csv --out whole.csv")
+    run(f"{line} gaps.csv --out out.csv")
+    written = pl.read_csv("out.csv")
+    assert written["species"].is_null().arg_true().to_list() == [0, 50, 102, 103]
+    assert written.drop_nulls("species").equals(pl.read_csv("whole.csv"))
+
+
+def test_rows_are_numbered_as_in_the_file(run, run_json):
+    rows = [f"{x % 7}.5,{2 * (x % 7) + 1}" for x in range(30)]
+    Path("t.csv").write_text("\n".join(["a,b", *rows[:5], ",", *rows[5:], ",4", "3.5,900.5"]))
+    run("fit t.csv --target b --model linear --out m.plm")
+    assert run_json("evaluate m.plm t.csv")["worst"]["rows"][0] == 33
+    assert run_json("anomalies t.csv")["oddest"][0]["row"] == 33
+    assert "row 32." in run("predict m.plm t.csv --out out.csv").words
+    run("compare t.csv --target b --models linear --report r.html")
+    assert '<td class="r">33</td>' in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_evaluate_knows_the_training_rows(run, penguins):
+    assert "the very rows" in run("evaluate m.plm penguins.csv").words
+    penguins.sample(fraction=1, with_replacement=True, seed=0).write_csv("other.csv")
+    assert "the very rows" not in run("evaluate m.plm other.csv").words
+
+
+def test_evaluate_refuses_answers_in_another_code(run, penguins):
+    assert "answers are 'Adelie'" in run("evaluate m.plm penguins.csv --target year", status=1).err
+
+
+def test_rules_say_where_blanks_go(run):
+    Path("t.csv").write_text("pay,y\n" + "10.5,no\n90.5,yes\n,yes\n" * 5)
+    run("fit t.csv --target y --model tree --out m.plm")
+    assert "pay > 50.5 or blank yes (100%) 10" in run("explain m.plm").words

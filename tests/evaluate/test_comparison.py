@@ -11,8 +11,8 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from support import assert_survives_saving
 
-from plainlearn import compare
-from plainlearn.evaluate import fit_table
+from plainlearn import compare, load, save
+from plainlearn.evaluate import fit_table, importances
 from plainlearn.evaluate.contest.luck import could_be_luck
 from plainlearn.evaluate.contest.ranking import Standing, rank
 from plainlearn.evaluate.jobs import comparison
@@ -327,3 +327,36 @@ def test_the_named_model_settles_a_doubtful_task(n_values, model, task):
 def test_amounts_whose_errors_cannot_be_squared_are_refused(unit):
     with pytest.raises(ValueError, match="Change their unit"):
         compare(noise(30).with_columns(y=pl.col("a") * unit), "y", models="tree")
+
+
+@pytest.mark.parametrize(("name", "is_sorted"), [("Subject", False), ("plot", True)])
+def test_repeated_measurements_prompt_group(name, is_sorted):
+    table = noise(120).with_columns(pl.Series(name, np.arange(120) // 4))
+    table = table.with_columns(pl.first("y").over(name))
+    table = table if is_sorted else table.sample(fraction=1, shuffle=True, seed=0)
+    assert says(compare(table, "y", models="lda"), f"same '{name}'")
+    assert not says(compare(table, "y", models="lda", group=name), "--group")
+
+
+def test_a_giveaway_is_judged_as_the_folds_are_made():
+    day = np.arange(200)
+    table = pl.DataFrame({"day": day, "people": day * 1.5 + 0.25, "y": np.sin(day / 60)})
+    assert says(compare(table, "y", models="linear"), "gives the target away")
+    assert not says(compare(table, "y", models="linear", time="day"), "gives the target away")
+
+
+def test_a_fit_does_not_wait_for_costly_importances(monkeypatch):
+    monkeypatch.setattr(importances, "WORK", 16 * 300 * 2)
+    assert hasattr(fit_table(signal(1000), "y", "lda").model, "importances_")
+    assert not hasattr(fit_table(signal(1000), "y", "knn").model, "importances_")
+
+
+@pytest.mark.parametrize(
+    "damage", [{"layout_": {"format": "text"}}, {"importances_": {"a": "much"}}]
+)
+def test_a_damaged_table_model_is_refused(damage, tmp_path):
+    model = fit_table(signal(), "y", "lda").model
+    vars(model).update(damage)
+    with pytest.raises(ValueError, match=r"layout|importances"):
+        save(model, tmp_path / "m.plm")
+        load(tmp_path / "m.plm")

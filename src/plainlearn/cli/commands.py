@@ -62,8 +62,8 @@ def compare(
         file,
         target,
         task=task,
-        drop=drop or (),
-        keep=keep or (),
+        drop=drop,
+        keep=keep,
         group=group,
         time=time,
         models=",".join(models or ()),
@@ -121,8 +121,8 @@ def fit(
         model,
         changes,
         task=task,
-        drop=drop or (),
-        keep=keep or (),
+        drop=drop,
+        keep=keep,
         seed=seed,
         stream=stream,
         progress=session.progress,
@@ -191,7 +191,7 @@ def cluster(
     """Group similar rows, and describe each group."""
     session.will_write(out, file, is_csv=True)
     session.start("Clustering")
-    result = jobs.find_clusters(file, k, drop=drop or (), keep=keep or (), seed=seed, **reading)
+    result = jobs.find_clusters(file, k, drop=drop, keep=keep, seed=seed, **reading)
     return _with_rows_written(session, result, out)
 
 
@@ -215,8 +215,8 @@ def project(
         target,
         method=method,
         components=components,
-        drop=drop or (),
-        keep=keep or (),
+        drop=drop,
+        keep=keep,
         **reading,
     )
     return _with_rows_written(session, result, out)
@@ -235,7 +235,7 @@ def anomalies(
     """List the oddest rows, and the columns that make them odd."""
     session.will_write(out, file, is_csv=True)
     session.start("Looking for odd rows")
-    result = jobs.find_anomalies(file, top, drop=drop or (), keep=keep or (), **reading)
+    result = jobs.find_anomalies(file, top, drop=drop, keep=keep, **reading)
     return _with_rows_written(session, result, out)
 
 
@@ -298,5 +298,5 @@ def _with_rows_written(session: Session, result: Any, out: str | None) -> Any:
     if out is not None:
         write_csv(result.rows, out)
     if out not in (None, "-"):
-        session.tell(f"Wrote {result.rows.height:,} rows to {out}.", out=out)
+        session.tell(f"Wrote {result.n_rows:,} rows to {out}.", out=out)
     return result

@@ -20,8 +20,8 @@ from rich.text import Text
 LONGEST_CELL = 500
 DATA = {"json": False}  # marks a field that holds a frame or a model, which JSON leaves out
 
-# Control codes, line separators, and the overrides that reverse the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes, line separators, overrides that reverse the text after them, and what SVG forbids.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class Grid(NamedTuple):

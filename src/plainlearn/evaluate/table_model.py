@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
@@ -14,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.checks import check_targets
 from plainlearn.core.estimator import Estimator, fitting
+from plainlearn.core.stored import require
 from plainlearn.features import TableEncoder
 from plainlearn.tables import Column, Layout, find_column
 
@@ -165,6 +165,18 @@ class TableModel(Estimator):
         ]
         return {"like": replace(layout, columns=tuple(columns)), **reading}
 
+    def _from_stored(self, fields: dict[str, Any]) -> None:
+        super()._from_stored(fields)
+        check_is_fitted(self.model_)
+        can_answer = hasattr(self.model_, "predict") or hasattr(self.model_, "transform")
+        require(can_answer, "Its model can neither predict nor transform.")
+        if "layout_" in fields:
+            Layout.from_dict(self.layout_)
+            require(self.encoder_ is not None, "It has the layout of a table, but no encoder.")
+        shares = fields.get("importances_", {})
+        is_shares = isinstance(shares, dict) and all(isinstance(v, float) for v in shares.values())
+        require(is_shares, "Its importances are not numbers by column.")
+
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.model)
         tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
@@ -196,35 +208,3 @@ def as_supervised(model: Any) -> TableModel:
         name = type(model.model_).__name__
         raise ValueError(f"A {name} has no target, so only predict can use it.")
     return model
-
-
-def shuffling_effects(
-    model: TableModel, Z: Floats, measure: Any, repeats: int = 1
-) -> dict[str, float]:
-    """For each of the user's columns, the mean of ``measure`` with that column's rows shuffled."""
-    generator, sources = np.random.default_rng(0), model.encoder_.feature_sources_
-    orders = [generator.permutation(len(Z)) for _ in range(repeats)]
-    shuffled, effects = np.array(Z), {}
-    for name in dict.fromkeys(sources):
-        own, total = np.flatnonzero(sources == name), 0.0
-        for order in orders:
-            shuffled[:, own] = Z[:, own][order]
-            total += float(measure(shuffled))
-        shuffled[:, own] = Z[:, own]
-        effects[str(name)] = total / repeats
-    return dict(sorted(effects.items(), key=lambda item: -item[1]))
-
-
-def reliance(model: TableModel, Z: Floats) -> dict[str, float]:
-    """Each column's share in moving the predictions. It needs no labels, and suits any model."""
-    has_classes = is_classifier(model)
-    answer = getattr(model.model_, "predict_proba", model.model_.predict)
-    before = answer(Z)
-
-    def movement(shuffled: Floats) -> float:
-        after = answer(shuffled)
-        return np.mean(after != before if has_classes and after.ndim == 1 else abs(after - before))
-
-    effects = shuffling_effects(model, Z, movement)
-    total = sum(effects.values()) or 1.0
-    return {name: effect / total for name, effect in effects.items()}

@@ -14,18 +14,15 @@ from plainlearn.core.arrays import Floats
 from plainlearn.evaluate import Comparison, Curve, Diagnosis, TableModel, diagnose
 from plainlearn.evaluate.contest.folds import Fold
 from plainlearn.evaluate.contest.trials import assemble
-from plainlearn.evaluate.metrics import Answers, Metric, metrics_for
+from plainlearn.evaluate.importances import sample_for, scores_lost
+from plainlearn.evaluate.metrics import Metric, metrics_for
 from plainlearn.evaluate.registry import entry_named
-from plainlearn.evaluate.table_model import shuffling_effects
 
 MOST_FOLDS = 5
 FOLDS_WHEN_LARGE = 2
 LARGE = 5000  # training rows
 MOST_TRAINING_ROWS = 50_000
 MOST_TEST_ROWS = 5000
-SHUFFLED_ROWS = 100_000  # to be predicted in one fold, over all columns and repeats
-LEAST_SHUFFLED_ROWS = 200
-SHUFFLES = 60  # in one fold, or one for each column if that is more
 
 
 class Importances(NamedTuple):
@@ -36,6 +33,18 @@ class Importances(NamedTuple):
     losses: Floats
     spreads: Floats
     has_formula: bool  # whether the model also has coefficients or rules to show
+
+
+class _RootCurve(Curve):
+    """Roots of mean squares. Over the folds, it is still the squares that are averaged."""
+
+    @property
+    def training(self) -> Floats:
+        return np.sqrt(np.mean(self.training_errors**2, axis=1))
+
+    @property
+    def validation(self) -> Floats:
+        return np.sqrt(np.mean(self.validation_errors**2, axis=1))
 
 
 def learning_diagnosis(comparison: Comparison, name: str) -> Diagnosis:
@@ -59,37 +68,27 @@ def _in_target_units(found: Diagnosis) -> Diagnosis:
     varies, sizes, *errors = found.learning_curve
     figures = ("training_error", "validation_error", "baseline_error", "goal")
     roots = {name: getattr(found, name) ** 0.5 for name in figures}
-    curve = Curve(varies, sizes, *np.sqrt(errors))
+    curve = _RootCurve(varies, sizes, *np.sqrt(errors))
     return replace(found, measure="RMSE", learning_curve=curve, **roots)
 
 
 def held_out_importances(comparison: Comparison) -> Importances:
     """How much worse the winner does on unseen rows when one column at a time is shuffled."""
     problem, metric = comparison.problem, metrics_for(comparison.problem.target.task, 0)[0]
-    n_rows = max(LEAST_SHUFFLED_ROWS, SHUFFLED_ROWS // problem.features.width)
     by_fold = []
     for train, test in _folds(comparison, comparison.winner):
-        model, test = _unfitted(comparison, comparison.winner), test[:n_rows]
+        model = _unfitted(comparison, comparison.winner)
         with warnings.catch_warnings(action="ignore"):  # the comparison has reported them
             model.fit(problem.features[train], problem.y[train])
+            test = test[sample_for(model, len(test))]
             Z = model.encode(problem.features[test])
-        by_fold.append(_losses(model, Z, problem.y[test], metric))
+        by_fold.append(scores_lost(model, Z, problem.y[test], metric))
     columns = problem.features.columns
     losses = np.array([[fold.get(name, 0.0) for fold in by_fold] for name in columns])
     order = np.argsort(-losses.mean(axis=1), kind="stable")
     has_formula = hasattr(model.model_, "coef_") or hasattr(model.model_, "tree_")
     mean, spread = losses[order].mean(axis=1), losses[order].std(axis=1)
     return Importances(metric, [columns[at] for at in order], mean, spread, has_formula)
-
-
-def _losses(model: TableModel, Z: Floats, actual: Floats, metric: Metric) -> dict[str, float]:
-    def error(features: Floats) -> float:
-        predicted = model.predict_encoded(features)
-        return metric.shortfall(metric.compute(Answers(actual, predicted, predicted)))
-
-    n_columns, before = len(set(model.encoder_.feature_sources_)), error(Z)
-    repeats = max(1, min(5, min(SHUFFLES, SHUFFLED_ROWS // len(Z)) // n_columns))
-    return shuffling_effects(model, Z, lambda shuffled: error(shuffled) - before, repeats)
 
 
 def _unfitted(comparison: Comparison, name: str) -> TableModel:

@@ -12,12 +12,16 @@ from markupsafe import Markup
 
 from plainlearn.core.files import PathLike, written_whole
 from plainlearn.evaluate import Comparison
-from plainlearn.evaluate.display import LONGEST_CELL, clipped, number, printable
+from plainlearn.evaluate.display import clipped, number, printable
+from plainlearn.plot.canvas import shortened
 from plainlearn.report import sections
 
 # A phrase in Arabic, Persian or Hebrew. It ends where our own punctuation or words take over.
 _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
-_RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:[^A-Za-z,:<>=']{{0,12}}?{_LETTER})*(?:[ _]?\d+)?)")
+_MORE = rf"[ _]?\([^A-Za-z()]{{1,40}}\)|[^A-Za-z,:<>=']{{0,12}}?{_LETTER}"
+_RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:{_MORE})*(?:[ _]?\d+)?)")
+LONGEST_CELL = 120
+LONGEST_HEADING = 40
 
 
 def write_report(comparison: Comparison, path: PathLike) -> None:
@@ -55,6 +59,7 @@ def render_report(comparison: Comparison) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"text": _text, "cell": _cell, "printable": printable}
+    templates.filters["heading"] = lambda name: _cell(name, LONGEST_HEADING)
     templates.filters["kind"] = lambda part: type(part).__name__
     return templates.get_template("page.html").render(
         title=printable(f"Predicting {clipped(comparison.target, 80)}"),
@@ -74,6 +79,6 @@ def _text(text: str) -> Markup:
     )
 
 
-def _cell(value: Any) -> Markup:
+def _cell(value: Any, longest: int = LONGEST_CELL) -> Markup:
     text = number(value) if isinstance(value, float) else "" if value is None else value
-    return _text(clipped(text, LONGEST_CELL))
+    return _text(shortened(text, longest))

@@ -9,7 +9,7 @@ from plainlearn import plot
 from plainlearn.evaluate import Comparison, explain
 from plainlearn.evaluate.contest.ranking import ranking_grid
 from plainlearn.evaluate.diagnostics.mistakes import rank_errors
-from plainlearn.evaluate.display import Block, Grid, Notes, clipped, counted, listed, number
+from plainlearn.evaluate.display import Block, Grid, Notes, counted, listed, number
 from plainlearn.evaluate.jobs.assessment import confusion_of
 from plainlearn.evaluate.metrics import metric_named
 from plainlearn.report import evidence
@@ -19,7 +19,6 @@ MOST_LINES = 12
 MOST_PLANNED_COLUMNS = 300
 N_WORST = 10
 COLUMNS_BESIDE_ERRORS = 6
-LONGEST_VALUE = 120
 
 VERDICTS = {
     "high bias": "High bias: the model cannot fit even the rows that it learns from.",
@@ -194,8 +193,7 @@ def _formula(comparison: Comparison) -> list[Block]:
     """The coefficients or rules of the winner, as fitted on the whole table."""
     found = explain(comparison.model)
     if found.coefficients is None:
-        rules = Grid(("If", "Then", "Rows"), [rule.cells() for rule in found.rules], "llr")
-        return ["Its first rules, fitted on all rows:", rules] if found.rules else []
+        return ["Its first rules, fitted on all rows:", found.rules_grid()] if found.rules else []
     meaning, outputs, features, *_ = found.coefficients
     grid: Any = found.coefficients.blocks(MOST_LINES)[-1]
     is_cut = len(features) > MOST_LINES or len(outputs) >= len(grid.headings)
@@ -204,17 +202,17 @@ def _formula(comparison: Comparison) -> list[Block]:
 
 
 def _worst_errors(comparison: Comparison, columns: list[str]) -> list[Part]:
-    problem, (places, actual, predicted, margins) = comparison.problem, comparison.held_out
+    problem, (tested, actual, predicted, margins) = comparison.problem, comparison.held_out
     worst = rank_errors(actual, predicted, N_WORST, margins)
     if not worst.n_wrong:
         return [f"There were no errors in {counted(worst.n_rows, 'row')}."]
     rows = []
     for at, size in zip(worst.rows, worst.sizes, strict=True):
-        own = int(np.searchsorted(problem.rows, places[at]))
+        own = int(np.searchsorted(problem.rows, tested[at]))
         cells = [_as_written(problem.features.get_column(name)[own]) for name in columns]
         answers = [str(predicted[at])] if problem.has_classes else [predicted[at], size]
         truth = str(actual[at]) if problem.has_classes else _as_written(actual[at], ",")
-        rows.append((f"{places[at] + 1:,}", truth, *answers, *cells))
+        rows.append((f"{problem.places[tested[at]] + 1:,}", truth, *answers, *cells))
     sides = "".join("r" if problem.features.schema[name].is_numeric() else "l" for name in columns)
     headings, align, opening = ["Row", "Actual", "Predicted"], "rll", "The surest come first."
     if problem.has_classes:
@@ -232,7 +230,7 @@ def _as_written(value: Any, thousands: str = "") -> str:
     """A cell with enough digits to be found in the table."""
     if isinstance(value, float):
         return f"{value:{thousands}.{7 if abs(value) < 1e5 else 10}g}"
-    return "" if value is None else clipped(value, LONGEST_VALUE)
+    return "" if value is None else str(value)
 
 
 def _column_plan(comparison: Comparison) -> list[Part]:

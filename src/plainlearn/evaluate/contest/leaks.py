@@ -7,8 +7,9 @@ too. Nor can it know that the model is meant for new patients, or for next year.
 
 import numpy as np
 
-from plainlearn.core.arrays import Array, Floats
+from plainlearn.core.arrays import Array, Floats, Ints
 from plainlearn.evaluate.display import listed
+from plainlearn.evaluate.importances import features_by_column
 from plainlearn.evaluate.inputs.problems import Problem, originals
 from plainlearn.evaluate.registry import entry_named
 from plainlearn.features import TableEncoder
@@ -26,7 +27,7 @@ def shuffling_notes(problem: Problem) -> list[str]:
     return [
         f"Rows with the same '{name}' were both learned from and tested on. If the model is meant "
         "for new ones, name that column with --group."
-        for name in problem.repeated_ids[:1]
+        for name in problem.subjects[:1]
     ] + [
         f"Rows were shuffled, so models knew what came later by '{name}'. If they are meant to "
         "forecast, name that column with --time."
@@ -36,11 +37,7 @@ def shuffling_notes(problem: Problem) -> list[str]:
 
 def giveaway_notes(problem: Problem) -> list[str]:
     """A warning about the columns from which alone a tree all but knows the target."""
-    scores = {
-        name: score
-        for name, score in _scores_alone(problem).items()
-        if score >= TELLING_SCORE and name != problem.time  # forward folds have seen to that one
-    }
+    scores = {name: one for name, one in _scores_alone(problem).items() if one >= TELLING_SCORE}
     if not scores:
         return []
     measure = "balanced accuracy {:.1%}" if problem.has_classes else "R² {:.3f}"
@@ -66,20 +63,30 @@ def _scores_alone(problem: Problem) -> dict[str, float]:
 
     encoder = TableEncoder(categories="codes", keep=sample.features.columns)
     Z = encoder.fit_transform(sample.features)
-    # Every second row by target, so that both halves have all the classes and the whole range.
-    order = np.argsort(sample.y, kind="stable")
-    scores = {}
-    for name in dict.fromkeys(encoder.feature_sources_):
-        own = encoder.feature_sources_ == name
-        settings = {"categorical_features": encoder.categorical_features_[own]}
-        tree = entry_named("tree").build(problem.target.task, settings)
-        X, y = Z[:, own][order], sample.y[order]
-        predicted = tree.fit(X[::2], y[::2]).predict(X[1::2])
-        scores[str(name)] = _share_explained(y[1::2], predicted, problem.has_classes)
+    train, test = _halves(sample)
+    if not (len(train) and len(test)) or np.ptp(sample.y[test]) == 0:
+        return {}
+    tree, scores = entry_named("tree").build(problem.target.task), {}
+    for name, own in features_by_column(encoder).items():
+        tree.categorical_features = encoder.categorical_features_[own]
+        predicted = tree.fit(Z[train, own], sample.y[train]).predict(Z[test, own])
+        scores[name] = _share_explained(sample.y[test], predicted, problem.has_classes)
     return scores
+
+
+def _halves(problem: Problem) -> tuple[Ints, Ints]:
+    """Rows to learn from and rows to test on, parted in the way that the folds are."""
+    if problem.times is not None:
+        is_tested = problem.times > np.median(problem.times)
+    elif problem.groups is not None:
+        is_tested = problem.groups % 2 == 1
+    else:  # one of every two rows by target, so that both have all the classes and the whole range
+        pair, place = np.divmod(np.argsort(np.argsort(problem.y, kind="stable")), 2)
+        is_tested = place == np.random.default_rng(0).integers(2, size=len(pair))[pair]
+    return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
 
 
 def _share_explained(actual: Array, predicted: Floats, has_classes: bool) -> float:
     if has_classes:
         return np.mean([np.mean(predicted[actual == one] == one) for one in np.unique(actual)])
-    return 1 - np.mean((predicted - actual) ** 2) / actual.var() if np.ptp(actual) else 0.0
+    return 1 - np.mean((predicted - actual) ** 2) / actual.var()

@@ -1,8 +1,9 @@
 """From a raw table to a prediction problem: the columns to learn from, and the rows to trust."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -10,20 +11,25 @@ from sklearn.datasets import load_wine
 
 from plainlearn.core.arrays import Array, Ints
 from plainlearn.evaluate.display import counted, listed
-from plainlearn.evaluate.inputs.sources import (
+from plainlearn.evaluate.inputs.columns import (
     FEW_DISTINCT_ROWS,
     Names,
     find_columns,
     plan_columns,
-    reading_notes,
     used_columns,
 )
 from plainlearn.evaluate.inputs.targets import Target, tidy_target, understand_target
 from plainlearn.features.encoder import ColumnPlan
 from plainlearn.features.summaries import is_named_as_identifier
-from plainlearn.tables import Table
+from plainlearn.tables import Layout, Table
 
 SAMPLE_TARGET = "cultivar"
+LEAST_SUBJECTS = 10
+_SUBJECT = re.compile(
+    "subj(ect)?|patient|participant|person|customer|client|user|student|player|household|family"
+    "|firm|company|store|school|animal",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,8 +37,9 @@ class Problem:
     """Rows that are ready for a model.
 
     ``y`` holds amounts, or positions among ``target.classes``. ``rows`` says where each row was
-    in the table. Rows of one of the ``groups`` must stay together; ``times`` ranks rows in time,
-    by the column named ``time``. ``repeated_ids`` are the identifiers that several rows share.
+    in the table, and ``places`` where each row of the table was in its file. Rows of one of the
+    ``groups`` must stay together; ``times`` ranks rows in time. ``subjects`` are the columns that
+    seem to say whom or what several rows are about.
     """
 
     features: pl.DataFrame
@@ -42,10 +49,10 @@ class Problem:
     times: Ints | None
     target: Target
     plan: list[ColumnPlan]
-    layout: Any
+    layout: Layout
     notes: list[str]
-    time: str | None = None
-    repeated_ids: Sequence[str] = ()
+    places: Ints
+    subjects: Sequence[str] = ()
 
     @property
     def has_classes(self) -> bool:
@@ -93,7 +100,7 @@ def pose_problem(
     time: str | None = None,
 ) -> Problem:
     """Choose the columns, leave out rows that cannot be used, and note all that was done."""
-    frame, notes = table.frame, reading_notes(table)
+    frame, notes = table.frame, list(table.layout.notes)
     target = require_target(frame, target)
     if group is not None and time is not None:
         raise ValueError("Use --group or --time, not both: they split the rows in different ways.")
@@ -124,10 +131,9 @@ def pose_problem(
     groups = None if group is None else _ranks(tidy_target(frame[group])[rows])
     times = None if time is None else _time_ranks(frame[time][rows])
     features = used_columns(frame, plan)[rows]
-    repeated = _repeated_ids(frame, target)
-    return Problem(
-        features, y, rows, groups, times, understood, plan, table.layout, notes, time, repeated
-    )
+    subjects = _subject_columns(frame[rows], target, y)
+    about = (understood, plan, table.layout, notes, table.places, subjects)
+    return Problem(features, y, rows, groups, times, *about)
 
 
 def require_target(frame: pl.DataFrame, target: str | None) -> str:
@@ -139,12 +145,27 @@ def require_target(frame: pl.DataFrame, target: str | None) -> str:
     return find_columns(frame, [target])[0]
 
 
-def _repeated_ids(frame: pl.DataFrame, target: str) -> list[str]:
-    """The identifiers that different rows share, as a patient's visits do."""
-    names = [name for name in frame.columns if name != target and is_named_as_identifier(name)]
-    if names:
-        frame = frame.filter(frame.hash_rows().is_first_distinct())
-    return [name for name in names if 10 <= frame[name].n_unique() <= 0.8 * frame[name].count()]
+def _subject_columns(frame: pl.DataFrame, target: str, y: Array) -> list[str]:
+    """The columns that seem to name whom different rows are about, as for a patient's visits.
+
+    Either the name says so, or each one's rows come together and share their answer.
+    """
+    is_first = frame.hash_rows().is_first_distinct()
+    frame, y = frame.filter(is_first), y[is_first.to_numpy()]
+    names = []
+    for column in frame:
+        is_label = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        if column.name == target or not (is_label or column.dtype.is_integer()):
+            continue
+        if is_named_as_identifier(column.name) or _SUBJECT.fullmatch(column.name):
+            is_subject = LEAST_SUBJECTS <= column.n_unique() <= 0.8 * column.count()
+        else:
+            stays = column[1:].eq_missing(column[:-1]).to_numpy()
+            n_runs = len(y) - int(stays.sum())
+            is_subject = LEAST_SUBJECTS <= n_runs <= 0.8 * len(y) and n_runs == column.n_unique()
+            is_subject = is_subject and bool((y[1:] == y[:-1])[stays].all())
+        names += [column.name] * is_subject
+    return names
 
 
 def _ranks(column: pl.Series) -> Ints:

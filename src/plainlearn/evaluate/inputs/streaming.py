@@ -15,20 +15,16 @@ from sklearn.base import clone
 
 from plainlearn.core.arrays import Array
 from plainlearn.evaluate.display import Progress, counted
+from plainlearn.evaluate.inputs.columns import Names, Planner, find_columns, used_columns
 from plainlearn.evaluate.inputs.problems import Problem, require_target
 from plainlearn.evaluate.inputs.shelf import Shelf
 from plainlearn.evaluate.inputs.sources import (
-    Names,
-    Planner,
     Source,
     batch_rows,
-    find_columns,
     is_frame,
     open_batches,
     paths_of,
-    reading_notes,
     summed_notes,
-    used_columns,
 )
 from plainlearn.evaluate.inputs.targets import NO_TARGET, Target, tidy_target, understand_target
 from plainlearn.evaluate.table_model import TableModel
@@ -84,7 +80,7 @@ class Stream:
 
     def _see(self, table: Table) -> None:
         self._layout, self._n_read = table.layout, self._n_read + table.frame.height
-        self._notes.update(reading_notes(table))
+        self._notes.update(table.layout.notes)
         frame = self._with_answers(table.frame)
         if frame.is_empty():
             return
@@ -111,7 +107,7 @@ class Stream:
             notes.append(f"Left out {counted(n_blank, 'row')} with no {self._target}.")
         features, y = self._split(self._samples[0], target)
         rows = np.arange(len(y))
-        return Problem(features, y, rows, None, None, target, self._plan, self._layout, notes)
+        return Problem(features, y, rows, None, None, target, self._plan, self._layout, notes, rows)
 
     def _target_values(self) -> pl.Series:
         """The different values, with each label in its commonest spelling."""

@@ -13,16 +13,8 @@ import polars as pl
 import plainlearn
 from plainlearn.core.arrays import Floats
 from plainlearn.evaluate.display import DATA, Block, Grid, Notes, Result, counted, number
-from plainlearn.evaluate.inputs.sources import (
-    Names,
-    Source,
-    beside,
-    open_table,
-    plan_columns,
-    plan_grid,
-    reading_notes,
-    used_columns,
-)
+from plainlearn.evaluate.inputs.columns import Names, plan_columns, plan_grid, used_columns
+from plainlearn.evaluate.inputs.sources import Source, beside, open_table
 from plainlearn.features.encoder import ColumnPlan, TableEncoder
 
 ROWS_PER_COLUMN = 10  # complete rows needed to learn how columns go together
@@ -108,14 +100,15 @@ def find_anomalies(
         blamed = np.argsort(-shares)[: np.clip(np.sum(shares >= LEAST_BLAME), 1, MOST_BLAMED)]
         cells = numbers[row].cast(pl.Float64).to_numpy().ravel()
         blame = [Blame(names[j], shares[j], cells[j], medians[j]) for j in blamed]
-        oddest.append(OddRow(row + 1, float(scores[row]), blame))
+        oddest.append(OddRow(int(table.places[row]) + 1, float(scores[row]), blame))
     added = {
         "anomaly_score": scores,
         "anomaly_rank": np.argsort(order) + 1,
         "oddest_column": names[parts.argmax(axis=1)],
     }
-    rows, typical = beside(table.cells, added), float(np.median(scores))
-    return Anomalies(len(Z), detector.covariance, typical, oddest, plan, reading_notes(table), rows)
+    rows, typical = beside(table.cells, table.places, added), float(np.median(scores))
+    notes = list(table.layout.notes)
+    return Anomalies(len(Z), detector.covariance, typical, oddest, plan, notes, rows)
 
 
 def _if_a_number(column: ColumnPlan) -> ColumnPlan:

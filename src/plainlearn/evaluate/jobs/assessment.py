@@ -20,14 +20,20 @@ from plainlearn.evaluate.display import (
     listed,
     number,
 )
-from plainlearn.evaluate.inputs.sources import Source, find_columns, open_table
+from plainlearn.evaluate.inputs.columns import columns_of, find_columns
+from plainlearn.evaluate.inputs.sources import Source, open_table
 from plainlearn.evaluate.inputs.targets import tidy_target
 from plainlearn.evaluate.jobs.prediction import Watch
 from plainlearn.evaluate.metrics import Answers, Task, class_scores, metric_named, metrics_for
 from plainlearn.evaluate.table_model import TableModel, as_supervised
+from plainlearn.features import TableEncoder
 from plainlearn.tables import Table
 
 WIDEST_MATRIX = 12
+SEEN_BEFORE = (
+    "These seem to be the very rows that the model was fitted on, so the scores flatter it. "
+    "For honest ones, use other rows, or compare."
+)
 
 
 class Confusion(NamedTuple):
@@ -59,12 +65,19 @@ def _percent(share: float) -> str:
 
 def confusion_of(actual: Array, predicted: Array) -> Confusion:
     """Count each pair of actual and predicted class."""
-    labels, codes = np.unique(np.concatenate([actual, predicted]), return_inverse=True)
+    labels, codes = _coded(actual, predicted)
     counts = np.zeros((len(labels), len(labels)), np.int64)
-    np.add.at(counts, (codes[: len(actual)], codes[len(actual) :]), 1)
+    np.add.at(counts, tuple(codes), 1)
     with np.errstate(invalid="ignore"):
         recall, precision = (counts.diagonal() / counts.sum(axis) for axis in (1, 0))
-    return Confusion(labels.tolist(), counts, recall, precision)
+    return Confusion(labels, counts, recall, precision)
+
+
+def _coded(actual: Array, predicted: Array) -> tuple[list[Any], Ints]:
+    """The labels in order, and two rows of positions among them. Only the labels are sorted."""
+    both = np.concatenate([actual, predicted]).tolist()
+    position = {label: at for at, label in enumerate(sorted(set(both)))}
+    return list(position), np.fromiter(map(position.get, both), np.intp).reshape(2, -1)
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,7 +134,10 @@ def assess(model: Any, source: Source, target: str | None = None, **reading: Any
     table = open_table(source, **model.reading_options(reading, needs_target=True))
     labelled = labelled_rows(model, table, target)
     watch.see(model, table)
-    Z, actual = model.encode(table.frame[labelled.rows]), labelled.actual
+    rows, actual, notes = table.frame[labelled.rows], labelled.actual, labelled.notes
+    Z = model.encode(rows)
+    if _are_training_rows(model, rows):
+        notes.insert(0, SEEN_BEFORE)
     predicted = model.predict_encoded(Z)
 
     confusion = residuals = margins = None
@@ -129,7 +145,7 @@ def assess(model: Any, source: Source, target: str | None = None, **reading: Any
         scores = class_scores(model.model_, Z)
         margins = losing_margins(scores, model.classes_, actual)
         confusion = confusion_of(actual, predicted)
-        codes = [np.searchsorted(confusion.labels, labels) for labels in (actual, predicted)]
+        codes = _coded(actual, predicted)[1]
         has_auc = scores is not None and set(confusion.labels) == set(model.classes_.tolist())
         answers = Answers(codes[0], codes[1], codes[1] if scores is None else scores[:, -1])
         metrics = metrics_for("classification", len(model.classes_) if has_auc else 0)
@@ -144,11 +160,26 @@ def assess(model: Any, source: Source, target: str | None = None, **reading: Any
         scores={metric.name: float(metric.compute(answers)) for metric in metrics},
         confusion=confusion,
         residuals=residuals,
-        worst=replace(worst, rows=labelled.rows[worst.rows] + 1),
-        notes=labelled.notes + watch.notes(),
+        worst=replace(worst, rows=table.places[labelled.rows[worst.rows]] + 1),
+        notes=notes + watch.notes(),
         actual=actual,
         predicted=predicted,
     )
+
+
+def _are_training_rows(model: TableModel, rows: pl.DataFrame) -> bool:
+    """The encoder keeps a summary of each column, which no other rows are likely to share."""
+
+    def summaries(encoder: Any) -> list[Any]:
+        every = [column.summary for column in encoder._to_stored()["columns"]]
+        # A model file leaves out the rarest words.
+        return [one._replace(counts={}) if one.kind == "text" else one for one in every]
+
+    learned = summaries(model.encoder_) if model.encoder_ is not None else []
+    names = [summary.name for summary in learned]
+    if not (learned and learned[0].rows == rows.height and set(names) <= set(rows.columns)):
+        return False
+    return summaries(TableEncoder().partial_fit(columns_of(rows, names))) == learned
 
 
 def _summary(residuals: Floats) -> dict[str, float]:
@@ -184,6 +215,9 @@ def labelled_rows(model: TableModel, table: Table, target: str | None) -> Labell
     actual = _like_classes(column[rows], classes)
     if classes is not None and (unknown := sorted(set(actual.tolist()) - set(classes.tolist()))):
         names = listed(f"'{label}'" for label in unknown)
+        if set(actual.tolist()).isdisjoint(classes.tolist()) and len(unknown) > 1:
+            known = listed(f"'{label}'" for label in classes)
+            raise ValueError(f"'{name}' holds {names}, but the model's answers are {known}.")
         notes.append(f"The model has never seen {names}, so it gets all such rows wrong.")
     return Labelled(name, rows, actual, notes)
 

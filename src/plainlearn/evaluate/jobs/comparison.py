@@ -15,8 +15,9 @@ from plainlearn.evaluate.contest.luck import could_be_luck
 from plainlearn.evaluate.contest.ranking import Standing, rank, ranking_grid, stand
 from plainlearn.evaluate.contest.trials import Contest, Tuner, pooled, run_fold
 from plainlearn.evaluate.display import DATA, Block, Notes, Progress, Result, counted, listed
+from plainlearn.evaluate.inputs.columns import Names, plan_grid
 from plainlearn.evaluate.inputs.problems import SAMPLE_TARGET, Problem, pose_problem, sample_table
-from plainlearn.evaluate.inputs.sources import Names, Source, open_table, plan_grid
+from plainlearn.evaluate.inputs.sources import Source, open_table
 from plainlearn.evaluate.jobs.fitting import FittedTable, fit_problem
 from plainlearn.evaluate.metrics import metric_named, metrics_for
 from plainlearn.evaluate.registry import REGISTRY, Entry, Traits, entry_named

@@ -18,15 +18,14 @@ from plainlearn.evaluate.display import (
     listed,
     number,
 )
+from plainlearn.evaluate.importances import reliance, sample_for, scores_lost
 from plainlearn.evaluate.inputs.sources import Source, open_table
 from plainlearn.evaluate.jobs.assessment import labelled_rows
 from plainlearn.evaluate.jobs.prediction import Watch
-from plainlearn.evaluate.metrics import Answers, metrics_for
-from plainlearn.evaluate.table_model import TableModel, as_supervised, reliance, shuffling_effects
+from plainlearn.evaluate.metrics import metrics_for
+from plainlearn.evaluate.table_model import TableModel, as_supervised
 from plainlearn.tables import Table, TableError
 
-SAMPLE_ROWS = 2000
-SHUFFLED_ROWS = 10_000  # for each column: small tables are shuffled several times
 MOST_OUTPUTS_SHOWN = 4
 
 
@@ -111,13 +110,17 @@ class Explanation(Result):
             ]
             if rows and (n_more := len(self.importances) - self.top) > 0:
                 rows.append((f"({counted(n_more, 'smaller one')})", "", ""))
-            blocks += [f"{self.measure}:" if rows else "No column matters.", Grid((), rows, "lrl")]
+            heading = f"{self.measure}:" if rows else "No one column matters by itself."
+            blocks += [heading, Grid((), rows, "lrl")]
         blocks += self.coefficients.blocks(self.top) if self.coefficients else []
         if self.rules:
-            grid = Grid(("If", "Then", "Rows"), [rule.cells() for rule in self.rules], "llr")
-            is_cut = any(rule.is_cut for rule in self.rules)
-            blocks += [f"Its rules{' (... goes on: see --depth)' if is_cut else ''}:", grid]
+            more = " (... goes on: see --depth)" * any(rule.is_cut for rule in self.rules)
+            blocks += [f"Its rules{more}:", self.rules_grid()]
         return [*blocks, Notes(self.notes)]
+
+    def rules_grid(self) -> Grid:
+        """The rules as a table."""
+        return Grid(("If", "Then", "Rows"), [rule.cells() for rule in self.rules], "llr")
 
 
 def explain(
@@ -161,16 +164,13 @@ def explain(
         except TableError:  # the table has no answers
             if target is not None:
                 raise
-            importances = reliance(model, model.encode(table.frame[_sample(table.frame.height)]))
+            sample = table.frame[sample_for(model, table.frame.height)]
+            importances = reliance(model, model.encode(sample))
     coefficients, rules = _coefficients(model), _rules(model, depth)
     if not (importances or coefficients or rules):
         raise ValueError("This model has no coefficients or rules. Give a FILE to try it on.")
     name = type(model.model_).__name__
     return Explanation(name, model.target, measure, importances, coefficients, rules, notes, top)
-
-
-def _sample(n_rows: int) -> Any:
-    return np.random.default_rng(0).permutation(n_rows)[:SAMPLE_ROWS]
 
 
 def _scores_lost(
@@ -179,17 +179,10 @@ def _scores_lost(
     if not (target or model.target):
         raise TableError("The target has no name.")
     labelled = labelled_rows(model, table, target)
-    sample = _sample(len(labelled.rows))
+    sample = sample_for(model, len(labelled.rows))
     Z, actual = model.encode(table.frame[labelled.rows[sample]]), labelled.actual[sample]
     metric = metrics_for("classification" if is_classifier(model) else "regression", 0)[0]
-
-    def shortfall(features: Floats) -> float:
-        predicted = model.predict_encoded(features)
-        return metric.shortfall(metric.compute(Answers(actual, predicted, predicted)))
-
-    before = shortfall(Z)
-    repeats = min(10, SHUFFLED_ROWS // len(Z))
-    effects = shuffling_effects(model, Z, lambda shuffled: shortfall(shuffled) - before, repeats)
+    effects = scores_lost(model, Z, actual, metric)
     change = "lost in" if metric.best else "added to"
     return f"What is {change} {metric.title} when a column is shuffled", effects
 
@@ -243,13 +236,18 @@ def _conditions(model: TableModel, node: int) -> tuple[str, str]:
         given, blank = f"{name} is given", f"{name} is blank"
         return (given, blank) if threshold > 0 else (blank, given)
     if np.isnan(threshold):
-        names = [levels[code] if levels else str(code) for code in tree.left_categories(node)]
-        names += ["blank"] * int(tree.missing_go_to_left[node])
-        choices = listed(names, most=8, last="or")
-        return f"{name} is {choices}", f"{name} is anything else"
-    value = threshold * encoder.scale_[feature] + encoder.offset_[feature]
-    shown = f"{value:.7g}" if abs(value) < 1e5 else f"{value:.12g}"
-    return f"{name} <= {shown}", f"{name} > {shown}"
+        codes = tree.left_categories(node)
+        left = listed((levels[code] if levels else code for code in codes), most=8, last="or")
+        right = levels[1 - codes[0]] if len(levels or ()) == 2 == len(codes) + 1 else ""
+        sides = [f"{name} is {left}", f"{name} is {right or 'anything else'}"]
+    else:
+        value = threshold * encoder.scale_[feature] + encoder.offset_[feature]
+        shown = f"{value:.7g}" if abs(value) < 1e5 else f"{value:.12g}"
+        sides = [f"{name} <= {shown}", f"{name} > {shown}"]
+    source = encoder.feature_sources_[feature]
+    if any(column.missing for column in encoder.plan_ if column.name == source):
+        sides[0 if tree.missing_go_to_left[node] else 1] += " or blank"
+    return sides[0], sides[1]
 
 
 def _answer(model: TableModel, node: int) -> tuple[Any, float | None]:

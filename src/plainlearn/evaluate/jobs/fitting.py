@@ -21,11 +21,13 @@ from plainlearn.evaluate.display import (
     listed,
     messages,
 )
+from plainlearn.evaluate.importances import affordable_rows, reliance
+from plainlearn.evaluate.inputs.columns import Names, plan_grid
 from plainlearn.evaluate.inputs.problems import Problem, pose_problem
-from plainlearn.evaluate.inputs.sources import Names, Source, open_table, plan_grid
+from plainlearn.evaluate.inputs.sources import Source, open_table
 from plainlearn.evaluate.inputs.streaming import Stream, rereadable
 from plainlearn.evaluate.registry import REGISTRY, Entry, entry_named
-from plainlearn.evaluate.table_model import TableModel, reliance
+from plainlearn.evaluate.table_model import TableModel
 from plainlearn.features.encoder import ColumnPlan
 
 ROWS_FOR_IMPORTANCES = 300
@@ -155,10 +157,11 @@ def fit_problem(
             model.fit(problem.features, problem.labels(problem.y))
         else:
             rows.fit(model, target)
-    if not entry.unsupervised:
-        sample = problem.shuffled(np.arange(len(problem.y)), seed)[:ROWS_FOR_IMPORTANCES]
+    n_tried = min(ROWS_FOR_IMPORTANCES, len(problem.y))
+    if not entry.unsupervised and n_tried <= affordable_rows(model):
+        sample = problem.shuffled(np.arange(len(problem.y)), seed)[:n_tried]
         model.importances_ = reliance(model, model.encode(problem.features[sample]))
-    if problem.layout:
+    if problem.layout.format != "frame":
         model.layout_ = replace(problem.layout, target=target.name or None, notes=()).to_dict()
     return FittedTable(
         name=entry.name,

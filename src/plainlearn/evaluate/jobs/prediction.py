@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_outlier_detector
+from sklearn.base import is_outlier_detector, is_regressor
 
 from plainlearn.core.arrays import Array
 from plainlearn.core.files import PathLike
@@ -20,7 +20,6 @@ from plainlearn.evaluate.inputs.sources import (
     open_batches,
     open_table,
     paths_of,
-    reading_notes,
     summed_notes,
 )
 from plainlearn.evaluate.table_model import TableModel, as_table_model
@@ -47,11 +46,11 @@ class Watch:
             filled = review.filled
             review = review._replace(filled=filled[:0])
             self.review = self.review.merge(review) if self.review else review
-        rows = np.flatnonzero(filled) + self.n_rows + 1
+        rows = table.places[filled > 0] + 1
         self.first_filled = [*self.first_filled, *rows[:ROWS_NAMED].tolist()][:ROWS_NAMED]
         self.n_filled += len(rows)
         self.n_rows += table.frame.height
-        self.reading_notes.update(reading_notes(table))
+        self.reading_notes.update(table.layout.notes)
         return filled
 
     def notes(self) -> list[str]:
@@ -93,7 +92,8 @@ class Predictions(Result):
 def predict_table(model: Any, source: Source, **reading: Any) -> pl.DataFrame:
     """The rows in order, plus ``prediction``, each class's probability, and ``filled_cells``.
 
-    Unseen categories, values far outside the training range and blank cells give a warning.
+    A row that the reader leaves out, such as an empty one, stays as a blank row. Unseen
+    categories, values far outside the training range and blank cells give a warning.
 
     Examples
     --------
@@ -105,7 +105,7 @@ def predict_table(model: Any, source: Source, **reading: Any) -> pl.DataFrame:
     """
     model, watch = as_table_model(model), Watch()
     table = open_table(source, **model.reading_options(reading))
-    rows = beside(table.frame, _answers(model, table, watch))
+    rows = beside(table.frame, table.places, _answers(model, table, watch))
     for note in watch.notes():
         warnings.warn(note, stacklevel=2)
     return rows
@@ -129,11 +129,13 @@ def predict_file(
     n_rows = batch_rows(getattr(model.model_, "n_features_in_", 1))
 
     def batches() -> Iterator[pl.DataFrame]:
+        n_written = 0
         for table in open_batches(source, n_rows, **model.reading_options(reading)):
             answers = _answers(model, table, watch)
-            if counts:
+            if "prediction" in answers and not is_regressor(model):
                 counts.update(answers["prediction"].tolist())
-            rows = beside(table.cells, answers)
+            rows = beside(table.cells, table.places - n_written, answers)
+            n_written += rows.height
             added.update(zip(answers, rows.columns[table.cells.width :], strict=True))
             yield rows
             if progress:

@@ -8,7 +8,8 @@ import polars as pl
 
 import plainlearn
 from plainlearn.evaluate.display import Block, Grid, Notes, Result, counted, listed, messages
-from plainlearn.evaluate.inputs.sources import Source, find_columns, open_table, reading_notes
+from plainlearn.evaluate.inputs.columns import find_columns
+from plainlearn.evaluate.inputs.sources import Source, open_table
 from plainlearn.evaluate.inputs.targets import tidy_target
 from plainlearn.tables import tidy_labels
 
@@ -81,8 +82,8 @@ def recommend_items(
     ['Heat', 'Jaws']
     """
     table = open_table(source, **reading)
-    frame, notes = table.frame, reading_notes(table)
-    if table.layout and table.layout.format == "matlab" and {"Y_1", "R_1"} <= set(frame.columns):
+    frame, notes = table.frame, list(table.layout.notes)
+    if table.layout.format == "matlab" and {"Y_1", "R_1"} <= set(frame.columns):
         frame = _from_rating_matrix(frame)
     given = {"user": user_column, "item": item_column, "rating": rating_column}
     columns = _choose_columns(frame, given)
