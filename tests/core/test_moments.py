@@ -91,3 +91,8 @@ def test_order_and_float_type_change_no_bit(n_columns):
     for other in others:
         assert_array_equal(other.mean, first.mean)
         assert_array_equal(other.scatter, first.scatter)
+
+
+def test_light_outliers_in_all_the_first_rows_cost_no_digits():
+    X, weight = np.array([[1e12]] * 3 + [[1], [2], [3]]), np.array([1e-40] * 3 + [1] * 3)
+    assert_allclose(measure(MODEL, MemoryRows(X, None, weight)).squares, 2)

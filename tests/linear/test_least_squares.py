@@ -249,3 +249,12 @@ def test_sparse_columns_keep_their_summary_but_not_their_rows(units):
     assert model.rank_ == 300
     assert_allclose(model.coef_, dense.coef_, rtol=1e-5)
     assert_allclose(model.summary().standard_errors, dense.summary().standard_errors)
+
+
+@pytest.mark.parametrize("least", [1e-3, 2e-5, 1e-7])
+def test_wide_rows_that_are_nearly_dependent(least):
+    rng = np.random.default_rng(0)
+    U, _, V = np.linalg.svd(rng.normal(size=(20, 30)), full_matrices=False)
+    X, coef = U * np.geomspace(1, least, 20) @ V, rng.normal(size=20) @ V
+    model = LinearRegression(fit_intercept=False).fit(X, X @ coef)
+    assert_allclose(model.coef_, coef, atol=1e-14 / least)

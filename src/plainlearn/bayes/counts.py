@@ -21,7 +21,7 @@ import numpy as np
 from scipy import sparse
 
 from plainlearn.bayes.rule import NaiveBayes
-from plainlearn.core.arrays import Data, Floats, Ints, Matrix, cached_rows, kernel_ready
+from plainlearn.core.arrays import Data, Floats, Ints, Matrix, cached_rows, csr_from, kernel_ready
 from plainlearn.core.blas import affine, one_blas_thread
 from plainlearn.core.checks import check_features
 from plainlearn.core.estimator import NOT_NEGATIVE
@@ -44,7 +44,6 @@ class _CountNB(NaiveBayes):
     class_count_: Floats
     feature_count_: Floats
 
-    _keeps_sparse = True
     _parameter_constraints = {
         "alpha": [NOT_NEGATIVE, "array-like"],
         "force_alpha": ["boolean"],
@@ -134,6 +133,8 @@ class MultinomialNB(_CountNB):
     array([[0.8, 0.2]])
     """
 
+    _keeps_sparse = "any order"
+
     def __init__(
         self,
         *,
@@ -150,13 +151,11 @@ class MultinomialNB(_CountNB):
     def _estimate(self, alpha: Data) -> None:
         smoothed = np.add(self.feature_count_, alpha, order="F")  # the order that products want
         log_totals = np.log(smoothed.sum(axis=1, keepdims=True))
-        self.feature_log_prob_ = np.subtract(
-            np.log(smoothed, out=smoothed), log_totals, out=smoothed
-        )
+        self.feature_log_prob_ = _log_share(smoothed, log_totals)
 
     def predict_joint_log_proba(self, X: Data) -> Floats:
         """log P(class) + log P(x | class), for each row and class."""
-        X = check_features(self, X, keep_sparse=True, dtype=None, finite=False)
+        X = check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
         scores = affine(X, self.feature_log_prob_.T, self.class_log_prior_)
         return require_finite_answer(self, X, scores, ruled_out=np.isinf(self.class_log_prior_))
 
@@ -199,6 +198,7 @@ class BernoulliNB(_CountNB):
            [0.5, 0.5]])
     """
 
+    _keeps_sparse = True  # two entries for one word must be added before they meet the threshold
     _parameter_constraints = _CountNB._parameter_constraints | {"binarize": [None, NOT_NEGATIVE]}
     stored_form = _CountNB.stored_form | {"absence_log_prob_": "float[classes, features]"}
 
@@ -223,15 +223,19 @@ class BernoulliNB(_CountNB):
         if (absences < -1e-9 * n_rows).any():
             raise ValueError("With binarize=None, X must hold values from 0 to 1.")
         log_totals = np.log(n_rows + 2 * alpha)
-        self.feature_log_prob_ = np.log(self.feature_count_ + alpha) - log_totals
-        self.absence_log_prob_ = np.log(absences.clip(0) + alpha) - log_totals
+        self.feature_log_prob_ = _log_share(self.feature_count_ + alpha, log_totals)
+        self.absence_log_prob_ = _log_share(absences.clip(0, out=absences) + alpha, log_totals)
+        self._prepare_scores()
+
+    def _prepare_scores(self) -> None:
+        """Start from a row with every word absent, and change the terms of those that are there."""
+        self._all_absent = self.absence_log_prob_.sum(axis=1)
+        self._log_odds = np.ascontiguousarray((self.feature_log_prob_ - self.absence_log_prob_).T)
 
     def predict_joint_log_proba(self, X: Data) -> Floats:
         """log P(class) + log P(x | class), for each row and class."""
         X = check_features(self, X, keep_sparse=True, dtype=None)
-        # Start from a row with every word absent, and change the terms of those that are there.
-        log_odds = np.subtract(self.feature_log_prob_.T, self.absence_log_prob_.T, order="C")
-        all_absent = self.class_log_prior_ + self.absence_log_prob_.sum(axis=1)
+        log_odds, all_absent = self._log_odds, self.class_log_prior_ + self._all_absent
         if sparse.issparse(X):
             return affine(self._presence(X), log_odds, all_absent)
         scores = np.empty((len(X), len(all_absent)))
@@ -247,8 +251,17 @@ class BernoulliNB(_CountNB):
         if self.binarize is None:
             return X
         if sparse.issparse(X):
-            return sparse.csr_array((1.0 * self._presence(X.data), X.indices, X.indptr), X.shape)
-        return np.greater(X, np.float64(self.binarize))
+            return csr_from(self._presence(X.data), X.indices, X.indptr, X.shape)
+        return np.greater(X, np.float64(self.binarize), out=np.empty_like(X, np.float64))
+
+    def _from_stored(self, fields: dict[str, Any]) -> None:
+        super()._from_stored(fields)
+        self._prepare_scores()
+
+
+def _log_share(counts: Floats, log_totals: Floats) -> Floats:
+    """log(counts / totals), in place."""
+    return np.subtract(np.log(counts, out=counts), log_totals, out=counts)
 
 
 def _count_block(n_classes: int, threshold: float, block: Block) -> tuple[Floats, Floats, int]:

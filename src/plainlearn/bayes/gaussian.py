@@ -21,6 +21,7 @@ from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.checks import check_features
 from plainlearn.core.estimator import NOT_NEGATIVE
 from plainlearn.core.gaussian import standard_distances
+from plainlearn.core.kernels import kernel
 from plainlearn.core.moments import EPSILON, Moments, measure, require_squarable
 from plainlearn.core.outputs import require_finite_answer
 from plainlearn.core.priors import check_priors, log_priors
@@ -96,8 +97,8 @@ class GaussianNB(NaiveBayes):
         distances = standard_distances(X, self.theta_, self._varies / np.sqrt(self.var_))
         require_finite_answer(self, X, distances)
         priors = self.class_prior_ * (self.class_count_ > 0)  # an unseen class has no curve yet
-        distances *= -0.5
-        distances += log_priors(priors) - 0.5 * np.log(2 * np.pi * self.var_) @ self._varies
+        peaks = log_priors(priors) - 0.5 * np.log(2 * np.pi * self.var_) @ self._varies
+        _fall_from_peaks(peaks, distances)
         return distances
 
     def _to_stored(self) -> dict[str, Any]:
@@ -108,3 +109,11 @@ class GaussianNB(NaiveBayes):
         super()._from_stored(fields)
         require(self.class_count_.sum() > 0 and self.var_.min() > 0, "it has no variances")
         self._varies = self._moments().overall().varies
+
+
+@kernel(borrows=True)
+def _fall_from_peaks(peaks: Floats, distances: Floats) -> None:
+    """``peaks - distances / 2``, in place. NumPy is slow on rows as short as these."""
+    for row in range(len(distances)):
+        for k in range(len(peaks)):
+            distances[row, k] = peaks[k] - 0.5 * distances[row, k]

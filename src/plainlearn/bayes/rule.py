@@ -9,14 +9,14 @@ Domingos and Pazzani, "On the optimality of the simple Bayesian classifier under
 (1997), explain why it picks the right class so often when the assumption is false.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.estimator import Estimator, fitting
-from plainlearn.core.probabilities import log_softmax, softmax
+from plainlearn.core.probabilities import best_classes, log_softmax, softmax
 from plainlearn.core.rows import Rows, training_rows
 
 
@@ -25,7 +25,7 @@ class NaiveBayes(ClassifierMixin, Estimator):
 
     classes_: Array
     fits_in_chunks = True
-    _keeps_sparse = False
+    _keeps_sparse: Any = False
 
     def _learn(self, rows: Rows, first: bool) -> None:
         """Sum up these rows, add the earlier sums unless they are the ``first``, and estimate."""
@@ -74,8 +74,8 @@ class NaiveBayes(ClassifierMixin, Estimator):
 
     def predict(self, X: Data) -> Array:
         """The most probable class of each row."""
-        best = self.predict_joint_log_proba(X).argmax(axis=1)
-        return self.classes_.take(best)
+        scores = self.predict_joint_log_proba(X)
+        return best_classes(self.classes_, scores)
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of ``classes_``."""

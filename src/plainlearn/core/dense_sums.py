@@ -50,12 +50,13 @@ def dense_moments(
     n_columns = X.shape[1] + y.shape[1]
     is_float = X.dtype in (np.float64, np.float32) and X.flags.aligned
     X = read_only(X) if is_float else kernel_ready(X)
-    origin = np.zeros((n_groups, n_columns))
-    _take_first_rows(X, y, weight, groups, origin, np.zeros(n_groups, bool))
+    bounds = np.zeros((2, n_groups, n_columns))
+    _find_origin(X, y, weight, groups, bounds, np.zeros(n_groups, np.intp))
+    origin = bounds[0]
     for _ in range(2):
         sums = _add_up(X, y, weight, groups, origin, full)
         squares, scatter = np.empty(origin.shape), np.empty((n_columns * full, n_columns))
-        # Any typical row is near enough to the mean. After an outlier, go again from the mean.
+        # Any typical value is near enough to the mean. If it was not, go again from the mean.
         if _centre(sums, origin, squares, scatter):
             break
     return sums.weight, origin, squares, scatter
@@ -99,17 +100,23 @@ def _cache_lines(X: Array, n_rows: int) -> Ints:
 
 
 @kernel(borrows=True)
-def _take_first_rows(
-    X: Array, y: Floats, weight: Floats, groups: Ints, origin: Floats, is_met: Array
+def _find_origin(
+    X: Array, y: Floats, weight: Floats, groups: Ints, bounds: Floats, n_met: Ints
 ) -> None:
-    """Each group is measured from its first row that counts."""
-    n_met, n_features = 0, X.shape[1]
+    """Set ``bounds[0]`` to the median of each group's first three rows: one may be an outlier."""
+    low, high = bounds[0], bounds[1]
+    n_wanted, n_features = 3 * len(low), X.shape[1]
     for row in range(len(X)):
-        if weight[row] > 0 and not is_met[groups[row]]:
-            for j in range(origin.shape[1]):
-                origin[groups[row], j] = X[row, j] if j < n_features else y[row, j - n_features]
-            is_met[groups[row]], n_met = True, n_met + 1
-            if n_met == len(origin):
+        group = groups[row]
+        if weight[row] > 0 and n_met[group] < 3:
+            for j in range(low.shape[1]):
+                x = X[row, j] if j < n_features else y[row, j - n_features]
+                a, b = (low[group, j], high[group, j]) if n_met[group] else (x, x)
+                low[group, j] = min(a, x) if n_met[group] < 2 else max(a, min(x, b))
+                high[group, j] = max(b, x)
+            n_met[group] += 1
+            n_wanted -= 1
+            if n_wanted == 0:
                 return
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainlearn.core.arrays import Array, Floats, cached_rows, kernel_ready
+from plainlearn.core.arrays import Array, Floats, kernel_ready, shared_rows
 from plainlearn.core.kernels import kernel
 from plainlearn.core.threads import map_blocks
 
@@ -19,11 +19,11 @@ def standard_distances(X: Array, means: Floats, sharpness: Floats) -> Floats:
     def fill(rows: slice) -> None:
         _fill_distances(kernel_ready(X[rows]), means, sharpness, distances[rows])
 
-    map_blocks(fill, len(X), 4 * cached_rows(X.shape[1]))
+    map_blocks(fill, len(X), shared_rows(len(X), (X.shape[1] + 8) * len(means)))
     return distances
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, borrows=True)
 def _fill_distances(X: Floats, means: Floats, sharpness: Floats, distances: Floats) -> None:
     """One sweep over X, where array expressions would make three copies of it for each mean."""
     for row in range(len(X)):

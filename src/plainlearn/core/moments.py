@@ -10,7 +10,7 @@ With w the weight of a row x, the moments of a group of rows are
 They are all that scaling, least squares, PCA, LDA and the Gaussian models need from the data.
 
 The shortcut Σx² - (Σx)²/n subtracts two huge numbers, and for a column of dates leaves only
-rounding error. So each block is measured from one of its own rows, and blocks are merged by the
+rounding error. So each block is measured from its own first rows, and blocks are merged by the
 rule of Chan, Golub and LeVeque, "Updating formulae and a pairwise algorithm for computing sample
 variances" (1979). The same rule adds a new batch in ``partial_fit``.
 """
@@ -107,8 +107,9 @@ def measure(
         )
     n_classes = len(rows.classes) if by_class else None
     summarise = partial(block_moments, full=full, n_classes=n_classes, targets=targets)
-    summary_size = rows.n_features * max(rows.n_features * full, n_classes or 1)
-    moments = unconverted(rows).reduce(summarise, block_rows=block_rows_for(rows, summary_size))
+    moments = unconverted(rows).reduce(
+        summarise, block_rows=_block_rows(rows, full, n_classes or 1)
+    )
     overall = moments.overall() if by_class else moments
     if not np.isfinite(overall.mean).all():
         rows.require_finite(model)
@@ -119,6 +120,15 @@ def measure(
 def unconverted(rows: Rows) -> Rows:
     """``block_moments`` reads any order and type, so its blocks need not be copied first."""
     return replace(rows, converts=False) if isinstance(rows, MemoryRows) else rows
+
+
+def _block_rows(rows: Rows, full: bool, n_groups: int) -> int:
+    """A scatter matrix is slow to merge, so its blocks are few; but also slow to make, so two."""
+    n_features = rows.n_features
+    if not full:
+        return block_rows_for(rows, n_features * n_groups)
+    is_long = rows.n_rows > 4 * n_features and rows.n_rows * n_features**2 > 1 << 24
+    return min(block_rows_for(rows, 4 * n_features**2), -(-rows.n_rows // (1 + is_long)))
 
 
 def block_rows_for(rows: Rows, summary_size: int) -> int:

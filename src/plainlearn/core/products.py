@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from plainlearn.core.arrays import Array, Floats, Matrix, cached_rows
+from plainlearn.core.arrays import Array, Floats, Matrix, cached_rows, kernel_ready
 from plainlearn.core.blas import affine, one_blas_thread
+from plainlearn.core.kernels import kernel
 from plainlearn.core.threads import map_blocks, map_items, row_blocks
 
 _WIDEST_TILE = 1024
@@ -54,15 +55,32 @@ def project(
 
     Subtracting afterwards is faster, and is done unless it would cost over three digits.
     """
-    is_far = (np.einsum("j,jk->k", np.abs(origin), np.abs(axes)) > 1000 * spread).any()
-    with one_blas_thread(X.size * axes.shape[1]), np.errstate(over="ignore", invalid="ignore"):
-        if not is_far or sparse.issparse(X):
-            return affine(X, axes, offset - origin @ axes).astype(dtype, copy=False)
-        projected = np.empty((len(X), axes.shape[1]), dtype)
+    at_origin, size = np.empty((2, axes.shape[1]))
+    _sum_terms(kernel_ready(origin), kernel_ready(axes.T), at_origin, size)
+    is_near = not (size > 1000 * spread).any()
+    is_bulky = dtype != np.float64 and axes.shape[1] > 8  # too much to hold in float64 first
+    if sparse.issparse(X) or (is_near and not is_bulky):
+        projected = affine(X, axes, offset - at_origin)
+        with np.errstate(over="ignore"):
+            return projected.astype(dtype, copy=False)
+    projected = np.empty((len(X), axes.shape[1]), dtype)
 
-        @np.errstate(over="ignore", invalid="ignore")
-        def fill(rows: slice) -> None:
-            projected[rows] = (X[rows] - origin) @ axes + offset
+    @np.errstate(over="ignore", invalid="ignore")
+    def fill(rows: slice) -> None:
+        centred = np.subtract(X[rows], origin, order="C")
+        np.add(np.dot(centred, axes), offset, out=projected[rows])
 
-        map_blocks(fill, len(X), max(cached_rows(X.shape[1]), min(axes.shape[1], 256)))
+    with one_blas_thread(X.size * axes.shape[1]):
+        map_blocks(fill, len(X), max(2 * cached_rows(X.shape[1]), min(axes.shape[1], 256)))
     return projected
+
+
+@kernel(borrows=True, reorder=True)
+def _sum_terms(point: Floats, axes: Floats, products: Floats, sizes: Floats) -> None:
+    """The point's product with each axis, and the size of its terms, which rounding follows."""
+    for k in range(len(axes)):
+        product = size = 0.0
+        for j in range(len(point)):
+            product += point[j] * axes[k, j]
+            size += (point[j] * axes[k, j]) ** 2
+        products[k], sizes[k] = product, np.sqrt(size)

@@ -20,7 +20,16 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from plainlearn.core.arrays import Array, Data, Floats, Ints, Matrix, cached_rows, kernel_ready
+from plainlearn.core.arrays import (
+    Array,
+    Data,
+    Floats,
+    Ints,
+    Matrix,
+    cached_rows,
+    kernel_ready,
+    shared_rows,
+)
 from plainlearn.core.checks import check_features
 from plainlearn.core.estimator import Estimator, fitting, one_of, whole
 from plainlearn.core.kernels import kernel
@@ -149,7 +158,7 @@ class PolynomialFeatures(TransformerMixin, Estimator):
                 expanded[rows] = block
             return is_finite
 
-        _require_no_overflow(all(map_blocks(expand, len(X), 4 * cached_rows(n_terms))))
+        _require_no_overflow(all(map_blocks(expand, len(X), shared_rows(len(X), 2 * n_terms + 20))))
         return expanded
 
     def _expand_sparse(self, X: Matrix, dtype: Any) -> tuple[Floats, Ints, Ints]:
@@ -237,7 +246,7 @@ def _require_no_overflow(is_finite: Any) -> None:
         raise ValueError("X is too large for these powers, which overflow. Scale it first.")
 
 
-@kernel
+@kernel(borrows=True)
 def _fill_dense(X: Floats, runs: _Runs, terms: Floats, expanded: Floats) -> bool:
     """Build each row in ``terms``, which stays in the cache, and copy out the part that is kept."""
     is_finite = True
@@ -257,7 +266,7 @@ def _fill_dense(X: Floats, runs: _Runs, terms: Floats, expanded: Floats) -> bool
     return is_finite
 
 
-@kernel
+@kernel(borrows=True)
 def _fill_sparse(
     given: tuple[Floats, Ints],
     edges: Ints,

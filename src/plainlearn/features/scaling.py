@@ -13,10 +13,18 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from plainlearn.core.arrays import Data, Floats, Matrix, cached_rows, kernel_ready
+from plainlearn.core.arrays import (
+    Array,
+    Data,
+    Floats,
+    Matrix,
+    cached_rows,
+    kernel_ready,
+    shared_rows,
+)
 from plainlearn.core.checks import check_features, require_finite
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting
-from plainlearn.core.kernels import kernel
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.moments import (
     Moments,
     block_moments,
@@ -136,16 +144,19 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
             check_is_fitted(self)
             X = check_outputs(given, self.n_features_in_, finite="allow-nan")
         else:
-            X = check_features(self, given, keep_sparse=True, dtype=None, finite=False)
+            X = check_features(self, given, keep_sparse="any order", dtype=None, finite=False)
         if (self.with_mean and self.mean_ is None) or (self.with_std and self.scale_ is None):
             raise ValueError("with_mean or with_std was turned on after the fit. Fit again.")
         mean = kernel_ready(self.mean_ if self.with_mean else np.zeros(X.shape[1]))
         scale = kernel_ready(self.scale_ if self.with_std else np.ones(X.shape[1]))
         if sparse.issparse(X):
             require_finite(self, X, allow_nan=True)
-            values, step = np.empty(X.nnz, float_type(given)), np.multiply if inverse else np.divide
+            values, apply = (
+                np.empty(X.nnz, float_type(given)),
+                np.multiply if inverse else np.divide,
+            )
             map_blocks(
-                lambda at: step(X.data[at], scale.take(X.indices[at]), out=values[at]),
+                lambda at: apply(X.data[at], scale.take(X.indices[at]), out=values[at]),
                 X.nnz,
                 cached_rows(1),
             )
@@ -153,12 +164,8 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
             kind = sparse.csr_matrix if sparse.isspmatrix(given) else sparse.csr_array
             return kind(parts, X.shape)
 
-        scaled = np.empty(X.shape, float_type(X))
-
-        def scale_block(rows: slice) -> bool:
-            return _rescale(kernel_ready(X[rows]), mean, scale, inverse, scaled[rows])
-
-        if any(map_blocks(scale_block, len(X), 4 * cached_rows(X.shape[1]))):
+        scaled, has_infinity = _rescale_dense(X, mean, scale, inverse)
+        if has_infinity:
             require_finite(self, X, allow_nan=True)
         return scaled
 
@@ -207,13 +214,44 @@ def _moments_of_known_values(block: Block) -> Moments:
     return Moments(weight, np.where(weight > 0, mean, 0)[:, None], squares[:, None])
 
 
-@kernel
-def _rescale(X: Floats, mean: Floats, scale: Floats, inverse: bool, scaled: Floats) -> bool:
-    """Fill ``scaled``, and say whether X holds an infinity, which saves a pass to look for one."""
-    has_infinity = False
+def _rescale_dense(X: Array, mean: Floats, scale: Floats, inverse: bool) -> tuple[Floats, bool]:
+    """The result in X's own order, and whether X holds an infinity, which saves a pass."""
+    dtype, by_column = float_type(X), X.flags.f_contiguous and len(X) > 64
+    lines = X.T if by_column else X
+    scaled = np.empty(lines.shape, dtype)
+
+    def rescale(part: slice) -> bool:
+        given = kernel_ready(lines[part], dtype)
+        if by_column:
+            return _rescale_columns(given, mean[part], scale[part], inverse, scaled[part])
+        return _rescale_rows(given, mean, scale, inverse, scaled[part])
+
+    n_blocks = -(-X.size // shared_rows(X.size, 1))
+    has_infinity = any(map_blocks(rescale, len(lines), -(-len(lines) // n_blocks)))
+    return scaled.T if by_column else scaled, has_infinity
+
+
+@kernel(borrows=True)
+def _rescale_rows(X: Floats, mean: Floats, scale: Floats, inverse: bool, scaled: Floats) -> bool:
+    n_infinite = 0
     for row in range(len(X)):
         for j in range(X.shape[1]):
-            x = X[row, j]
-            scaled[row, j] = x * scale[j] + mean[j] if inverse else (x - mean[j]) / scale[j]
-            has_infinity |= abs(x) == np.inf
-    return has_infinity
+            n_infinite += abs(X[row, j]) == np.inf
+            scaled[row, j] = _rescaled(X[row, j], mean[j], scale[j], inverse)
+    return n_infinite > 0
+
+
+@kernel(borrows=True)
+def _rescale_columns(X: Floats, mean: Floats, scale: Floats, inverse: bool, scaled: Floats) -> bool:
+    n_infinite = 0
+    for j in range(len(X)):
+        own_mean, own_scale = mean[j], scale[j]
+        for row in range(X.shape[1]):
+            n_infinite += abs(X[j, row]) == np.inf
+            scaled[j, row] = _rescaled(X[j, row], own_mean, own_scale, inverse)
+    return n_infinite > 0
+
+
+@step
+def _rescaled(x: float, mean: float, scale: float, inverse: bool) -> float:
+    return x * scale + mean if inverse else (x - mean) / scale

@@ -7,9 +7,9 @@ up to three stages, and most data stops at the first:
 2. If few digits are left, take the residuals from the rows again and solve for a correction.
 3. If none are left, get R from a QR factorisation of the rows, which squares nothing.
 
-Both factorisations take the most independent column next, judged on scaled columns so that units
-do not matter. The columns left at the end are mixes of the others. Then many w fit equally well,
-and we return the shortest, as the pseudo-inverse does.
+If a column may be dependent, both factorisations take the most independent column next, judged on
+scaled columns so that units do not matter. The columns left at the end are mixes of the others.
+Then many w fit equally well, and we return the shortest, as the pseudo-inverse does.
 
 Björck, "Numerical Methods for Least Squares Problems" (1996), chapters 2 and 6.
 """
@@ -59,15 +59,14 @@ def _by_cholesky(problem: Problem, alpha: float) -> _Elimination | None:
     if not len(columns):
         return None
     size = np.sqrt(problem.length[columns] ** 2 + alpha)
-    scaled = gram[columns[:, None], columns]
+    scaled = gram.take(columns, axis=0).take(columns, axis=1)
     scaled /= size
     scaled /= size[:, None]
     np.fill_diagonal(scaled, 1)
-    norm = lapack.dlange("1", scaled.T)
-    factor, order, rank, _ = lapack.dpstrf(scaled.T, _DOUBTFUL, overwrite_a=True)
-    factor, order = np.tril(factor.T[:rank, :rank]).T, order - 1
-    health = lapack.dpocon(factor, norm)[0]
-    drowned = factor[-1, -1] < 10 * (problem.noise[columns] / size).max()
+    least = 10 * (problem.noise[columns] / size).max()  # any less of a column is rounding error
+    factor, order, health = _factor(scaled.T, least)
+    rank = len(factor)
+    drowned = factor[-1, -1] < least
     if health < _CORRECTABLE or drowned or (alpha and rank < len(columns)):
         return None
 
@@ -83,6 +82,20 @@ def _by_cholesky(problem: Problem, alpha: float) -> _Elimination | None:
         found = _corrected(problem, found, explained, alpha)
     unexplained = np.sqrt(found.residual_squares[: len(dependent)].clip(0))
     return found if (unexplained <= _slack(found, problem.noise)).all() else None
+
+
+def _factor(scaled: Floats, least: float) -> tuple[Floats, Ints, float]:
+    """R for the independent columns, the order of all, and R's reciprocal condition number.
+
+    Choosing the order is slow, and matters only if some column may be dependent.
+    """
+    norm = lapack.dlange("1", scaled)
+    factor, failed = lapack.dpotrf(scaled)
+    if not failed and (health := lapack.dpocon(factor, norm)[0]) > max(10 * _DOUBTFUL, least**2):
+        return factor, np.arange(len(factor)), health
+    factor, order, rank, _ = lapack.dpstrf(scaled, _DOUBTFUL, overwrite_a=True)
+    factor = np.tril(factor.T[:rank, :rank]).T
+    return factor, order - 1, lapack.dpocon(factor, norm)[0]
 
 
 def _corrected(
@@ -224,11 +237,14 @@ def solve_wide(problem: Problem, alpha: float) -> Solution:
     products.flat[:: len(X) + 1] += alpha
     factor, failed = lapack.dpotrf(products.T)
     drowned = factor.diagonal().min() < 10 * problem.noise[:n_features].max()
-    if failed or drowned or lapack.dpocon(factor, lapack.dlange("1", products.T))[0] < _DOUBTFUL:
+    health = 0 if failed else lapack.dpocon(factor, lapack.dlange("1", products.T))[0]
+    if drowned or health < _CORRECTABLE:
         return _wide_by_qr(problem, X, y, alpha)
     shares = lapack.dpotrs(factor, y)[0]
     coef = X.T @ shares
-    coef += X.T @ lapack.dpotrs(factor, y - X @ coef - alpha * shares)[0]  # as in stage 2
+    for _ in range(1 if health > _DOUBTFUL else 3):  # as in stage 2
+        step = lapack.dpotrs(factor, y - X @ coef - alpha * shares)[0]
+        shares, coef = shares + step, coef + X.T @ step
     if alpha:
         return Solution(coef, "cholesky")
     root = factor - np.outer(factor @ empty, empty) if problem.fit_intercept else factor

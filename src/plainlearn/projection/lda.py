@@ -23,7 +23,7 @@ from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting, one_of, 
 from plainlearn.core.moments import LAST_BITS, Moments, measure
 from plainlearn.core.outputs import float_type, require_finite_answer
 from plainlearn.core.priors import check_priors, log_priors
-from plainlearn.core.probabilities import log_softmax, softmax
+from plainlearn.core.probabilities import best_classes, log_softmax, probabilities
 from plainlearn.core.products import column_products, project
 from plainlearn.core.rows import MemoryRows, Rows, training_rows
 from plainlearn.core.stored import require
@@ -214,14 +214,17 @@ class LinearDiscriminantAnalysis(
         if len(centres) == 2:
             centres = centres[1:] - centres[:1]
         self.coef_ = centres @ whitening.T / scale
-        self.intercept_ = self._scores_at_xbar() - self.coef_ @ self.xbar_
+        self._measure_scores()
+        self.intercept_ = self._scores_at_xbar - self.coef_ @ self.xbar_
 
-    def _scores_at_xbar(self) -> Floats:
-        """log prior - ½ μᵀΣ⁻¹μ, with μ measured from the overall mean."""
+    def _measure_scores(self) -> None:
+        """At the overall mean, a score is log prior - ½ μᵀΣ⁻¹μ, with μ measured from there."""
         means, priors = self.means_ - self.xbar_, log_priors(self.priors_)
+        at_means = np.einsum("...j,...j->...", self.coef_, means)
+        self._scores_at_xbar, self._score_spread = priors - at_means / 2, 1.0
         if len(means) == 2:
-            return priors[1] - priors[0] - self.coef_ @ (means[0] + means[1]) / 2
-        return priors - np.einsum("ij,ij->i", self.coef_, means) / 2
+            self._scores_at_xbar = np.diff(priors) - at_means.mean()
+            self._score_spread += np.ptp(at_means)
 
     def _find_axes(self, centres: Floats, whitening: Floats, scale: Floats, n_axes: int) -> None:
         between = centres * np.sqrt(self.priors_)[:, None]
@@ -244,27 +247,26 @@ class LinearDiscriminantAnalysis(
     def decision_function(self, X: Data) -> Floats:
         """``X @ coef_.T + intercept_``: a score for each class, or one log-odds for two."""
         X = check_features(self, X, dtype=None, finite=False)
-        at_xbar = self._scores_at_xbar()
-        scores = project(X, self.xbar_, self.coef_.T, offset=at_xbar)
+        at_xbar = self._scores_at_xbar
+        scores = project(X, self.xbar_, self.coef_.T, spread=self._score_spread, offset=at_xbar)
         require_finite_answer(self, X, scores, ruled_out=np.isinf(at_xbar))
         return scores.ravel() if len(self.classes_) == 2 else scores
-
-    def _class_scores(self, X: Data) -> Floats:
-        scores = self.decision_function(X)
-        return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
 
     def predict(self, X: Data) -> Array:
         """The most probable class of each row."""
         scores = self.decision_function(X)
-        return self.classes_.take(scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0))
+        return best_classes(self.classes_, scores)
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of ``classes_``."""
-        return softmax(self._class_scores(X))
+        return probabilities(self.decision_function(X))
 
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of ``predict_proba``, exact even where that rounds to zero."""
-        return log_softmax(self._class_scores(X))
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        return log_softmax(scores)
 
     @property
     def _n_features_out(self) -> int:
@@ -280,6 +282,7 @@ class LinearDiscriminantAnalysis(
         n_classes = len(self.classes_)
         require(len(self.coef_) == n_classes - (n_classes == 2) > 0, "it lacks a score for a class")
         require(self._n_features_out <= self.scalings_.shape[1], "it lacks an axis")
+        self._measure_scores()
 
 
 def _column_scale(variance: Floats, moments: Moments) -> Floats:

@@ -187,7 +187,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def transform(self, X: Data) -> Floats:
         """Each row's position along each component."""
-        given, X = X, check_features(self, X, keep_sparse=True, dtype=None, finite=False)
+        given, X = X, check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
         dtype = float_type(given if sparse.issparse(given) else X)
         axes, spread = self.components_.T, np.sqrt(self.explained_variance_)
         if self.whiten:
