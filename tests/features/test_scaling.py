@@ -82,3 +82,22 @@ def test_a_saved_scaler_goes_on_learning():
     X, _ = gappy_table()
     loaded = assert_survives_saving(StandardScaler().fit(X[:150]), X)
     assert_allclose(loaded.partial_fit(X[150:]).scale_, StandardScaler().fit(X).scale_)
+
+
+def test_callbacks_see_the_fitted_scaler():
+    from sklearn.callback.tests._utils import RecordingCallback
+
+    seen = RecordingCallback()
+    StandardScaler().set_callbacks(seen).fit([[1.0], [3.0]])
+    hooks = [call["name"] for call in seen.record]
+    assert hooks == ["setup", "on_fit_task_begin", "on_fit_task_end", "teardown"]
+    assert seen.record[2]["kwargs"]["fitted_estimator"].mean_ == 2
+
+
+def test_columns_in_fortran_order_are_scaled_alike():
+    X = np.random.default_rng(0).normal(size=(30_000, 5))
+    scaler, by_column = StandardScaler().fit(X), np.asfortranarray(X)
+    np.testing.assert_array_equal(scaler.transform(by_column), scaler.transform(X))
+    by_column[-1, -1] = np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        scaler.transform(by_column)

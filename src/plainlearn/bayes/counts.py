@@ -198,7 +198,7 @@ class BernoulliNB(_CountNB):
            [0.5, 0.5]])
     """
 
-    _keeps_sparse = True  # two entries for one word must be added before they meet the threshold
+    _keeps_sparse = "distinct"  # two entries for one word meet the threshold together
     _parameter_constraints = _CountNB._parameter_constraints | {"binarize": [None, NOT_NEGATIVE]}
     stored_form = _CountNB.stored_form | {"absence_log_prob_": "float[classes, features]"}
 
@@ -230,11 +230,11 @@ class BernoulliNB(_CountNB):
     def _prepare_scores(self) -> None:
         """Start from a row with every word absent, and change the terms of those that are there."""
         self._all_absent = self.absence_log_prob_.sum(axis=1)
-        self._log_odds = np.ascontiguousarray((self.feature_log_prob_ - self.absence_log_prob_).T)
+        self._log_odds = kernel_ready((self.feature_log_prob_ - self.absence_log_prob_).T)
 
     def predict_joint_log_proba(self, X: Data) -> Floats:
         """log P(class) + log P(x | class), for each row and class."""
-        X = check_features(self, X, keep_sparse=True, dtype=None)
+        X = check_features(self, X, keep_sparse="distinct", dtype=None)
         log_odds, all_absent = self._log_odds, self.class_log_prior_ + self._all_absent
         if sparse.issparse(X):
             return affine(self._presence(X), log_odds, all_absent)
@@ -244,7 +244,7 @@ class BernoulliNB(_CountNB):
             scores[rows] = affine(self._presence(X[rows]), log_odds, all_absent)
 
         with one_blas_thread(len(X) * log_odds.size):
-            map_blocks(score, len(X), 2 * cached_rows(X.shape[1]))
+            map_blocks(score, len(X), 2 * cached_rows(X.shape[1] + 2 * len(all_absent)))
         return scores
 
     def _presence(self, X: Matrix) -> Matrix:

@@ -34,13 +34,14 @@ def check_features(
     X: Data,
     *,
     fitting: bool = False,
-    keep_sparse: bool | Literal["any order"] = False,
+    keep_sparse: bool | Literal["any order", "distinct"] = False,
     dtype: DTypeLike | None = np.float64,
     finite: bool | Literal["allow-nan"] = True,
 ) -> Matrix:
     """X as a read-only matrix in C order, or as float64 CSR if it is sparse and ``keep_sparse``.
 
-    ``keep_sparse="any order"`` is for products, which need neither sorted nor distinct columns.
+    ``keep_sparse="any order"`` is for products, which need neither sorted nor distinct columns;
+    ``"distinct"`` adds up repeated columns, but may leave the rest unsorted.
     When ``fitting``, the model remembers the columns; otherwise X must match them.
     ``dtype=None`` leaves dense numbers in their own dtype and order, for callers that convert
     block by block. ``finite=False`` is for callers whose own pass meets every value: they call
@@ -56,8 +57,7 @@ def check_features(
         _match_width(model, matrix.shape[1], fitting)
     if sparse.issparse(matrix):
         require_sound(matrix)
-        any_order = keep_sparse == "any order"
-        matrix = kernel_csr(matrix, any_order) if keep_sparse else _densify(model, matrix)
+        matrix = kernel_csr(matrix, keep_sparse) if keep_sparse else _densify(model, matrix)
     if dtype is not None:
         matrix = kernel_ready(matrix, dtype)
     if finite:

@@ -4,6 +4,7 @@ import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, Matrix, csr_from, kernel_ready, shared_rows
 from plainlearn.core.kernels import kernel
+from plainlearn.core.row_access import SparseRows, kernel_rows
 from plainlearn.core.threads import map_blocks
 
 _LONGEST_COUNTED = 2048  # in longer rows, SciPy's sort beats comparing every pair
@@ -24,16 +25,28 @@ def require_sound(X: Matrix) -> None:
         raise ValueError("The sparse matrix X has column indices outside its shape.")
 
 
-def kernel_csr(X: Matrix, any_order: bool = False) -> Matrix:
-    """Float64 CSR. Each row's columns are sorted and distinct, unless ``any_order`` will do."""
+def kernel_csr(X: Matrix, needs: object = True) -> Matrix:
+    """Float64 CSR. Each row's columns are sorted and distinct, unless the caller ``needs`` less."""
     values = X.data[: X.nnz].astype(np.float64, copy=False)
     ready = csr_from(values, X.indices[: X.nnz], X.indptr, X.shape)
-    if not any_order:
+    if needs == "distinct" and not X.has_canonical_format:
+        needs = _has_repeats(kernel_rows(ready), np.full(X.shape[1], -1)) or "any order"
+    if needs != "any order":
         if not X.has_canonical_format:  # the user's matrix remembers the answer
             ready = _with_rows_sorted(ready)
             ready.sum_duplicates()
         ready.has_canonical_format = True
     return ready
+
+
+@kernel(borrows=True)
+def _has_repeats(X: SparseRows, last_row_with: Ints) -> bool:
+    for row in range(len(X.starts) - 1):
+        for at in range(X.starts[row], X.starts[row + 1]):
+            if last_row_with[X.columns[at]] == row:
+                return True
+            last_row_with[X.columns[at]] = row
+    return False
 
 
 def _with_rows_sorted(X: Matrix) -> Matrix:

@@ -104,8 +104,26 @@ class Training:
         return bool(task.call_on_fit_task_end(**self._arguments, reconstruction_attributes=fitted))
 
 
-class Iterative(CallbackSupportMixin):
-    """Gives a model ``history_`` and ``set_callbacks``."""
+class Reporting(CallbackSupportMixin):
+    """Gives a model ``set_callbacks``."""
+
+    @contextmanager
+    def _reporting(self, X: Data, y: Data, max_steps: int | None = 0) -> Iterator[Any]:
+        """Tell the callbacks of a fit's start and end. Yields their context, if there are any."""
+        if not hasattr(self, "_skl_callbacks"):
+            yield None
+            return
+        try:
+            context = self._init_callback_context(max_subtasks=max_steps)
+            context.call_on_fit_task_begin(estimator=self, X=X, y=y)
+            yield context
+            context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
+        finally:
+            with_callbacks(lambda model: None)(self)  # tears the callbacks down
+
+
+class Iterative(Reporting):
+    """Gives a model ``history_`` too."""
 
     @contextmanager
     def _training(
@@ -114,13 +132,5 @@ class Iterative(CallbackSupportMixin):
         """Surround the loop and the setting of fitted attributes. ``resume`` keeps the history."""
         if not (resume and hasattr(self, "history_")):
             self.history_ = History()
-        if not hasattr(self, "_skl_callbacks"):
-            yield Training(self, None, {})
-            return
-        try:
-            context = self._init_callback_context(max_subtasks=max_steps)
-            context.call_on_fit_task_begin(estimator=self, X=X, y=y)
+        with self._reporting(X, y, max_steps) as context:
             yield Training(self, context, {"X": X, "y": y})
-            context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
-        finally:
-            with_callbacks(lambda model: None)(self)  # tears the callbacks down

@@ -147,7 +147,7 @@ class Intake:
     classes: Data = None
     class_weight: Any = None
     first: bool = True
-    keep_sparse: bool = False
+    keep_sparse: bool | Literal["any order", "distinct"] = False
     many_passes: bool = False
     finite: bool | Literal["allow-nan"] = True
 

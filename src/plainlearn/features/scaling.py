@@ -24,6 +24,7 @@ from plainlearn.core.arrays import (
 )
 from plainlearn.core.checks import check_features, require_finite
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting
+from plainlearn.core.history import Reporting
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.moments import (
     Moments,
@@ -37,7 +38,7 @@ from plainlearn.core.rows import Block, training_rows
 from plainlearn.core.threads import map_blocks
 
 
-class StandardScaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
+class StandardScaler(Reporting, OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Subtract each column's mean and divide by its standard deviation.
 
     Parameters
@@ -92,25 +93,26 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     @fitting
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Measure each column."""
-        return self._add(X, sample_weight, None)
+        return self._add(X, y, sample_weight, None)
 
     @fitting
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Add a batch of rows to those already measured."""
-        return self._add(X, sample_weight, getattr(self, "_moments", None))
+        return self._add(X, y, sample_weight, getattr(self, "_moments", None))
 
-    def _add(self, X: Data, sample_weight: Data, earlier: Moments | None) -> Self:
+    def _add(self, X: Data, y: Data, sample_weight: Data, earlier: Moments | None) -> Self:
         self._refuse_to_centre_sparse(X)
+        first = earlier is None
         rows = training_rows(
-            self, X, None, sample_weight, first=earlier is None, keep_sparse=True, finite=False
+            self, X, None, sample_weight, first=first, keep_sparse="distinct", finite=False
         )
-        moments = unconverted(rows).reduce(
-            _moments_of_known_values, block_rows=block_rows_for(rows, rows.n_features)
-        )
-        if earlier is not None:
-            moments = earlier + moments
-        require_squarable(self, moments)
-        self._describe(moments)
+        with self._reporting(X, y):
+            block_rows = block_rows_for(rows, rows.n_features)
+            moments = unconverted(rows).reduce(_moments_of_known_values, block_rows=block_rows)
+            if earlier is not None:
+                moments = earlier + moments
+            require_squarable(self, moments)
+            self._describe(moments)
         return self
 
     def _describe(self, moments: Moments) -> None:
