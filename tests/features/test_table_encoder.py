@@ -263,3 +263,23 @@ def test_what_cannot_be_encoded_is_refused(penguins, fitted, monkeypatch):
 def test_the_start_of_a_sorted_file_is_not_out_of_range():
     table = pl.DataFrame({"month": np.repeat(np.arange(1, 13), 50)})
     assert not TableEncoder().fit(table).review(table.head(50)).out_of_range
+
+
+@pytest.mark.parametrize("container", ["polars", "pandas", "dicts"])
+def test_numbers_of_mixed_types_are_exact_beside_one_another(container):
+    columns = {
+        "*": pl.Series([0.5, None, 1.5], dtype=pl.Float32),
+        "small": pl.Series([1, 2, 4], dtype=pl.Int8),
+        "^time$": pl.Series([2**24 + 1, None, 2**24 + 3], dtype=pl.Int32),
+        "blank": pl.Series([None] * 3, dtype=pl.Float64),
+        "huge": [-1e308, float("inf"), 1e308],
+    }
+    table = pl.DataFrame(columns)
+    if container != "polars":
+        rows = [dict(zip(columns, row, strict=True)) for row in table.rows()]
+        table = rows if container == "dicts" else pd.DataFrame(rows)
+    assert TableEncoder().fit_transform(table).tolist() == [
+        [0.5, 1, 2**24 + 1, -1e308],
+        [1.0, 2, 2**24 + 2, 0],
+        [1.5, 4, 2**24 + 3, 1e308],
+    ]

@@ -393,3 +393,8 @@ def test_serial_dates_stay_numbers_with_a_note(name, values, is_noted):
     assert ["spreadsheet's dates" in note for note in layout.notes] == [True] * is_noted
     if is_noted and min(values) == 45322.25:
         assert "2024-01-31" in layout.notes[0]
+
+
+def test_aligned_names_may_hold_a_blank():
+    frame = read_table(io.BytesIO(b"body mass   wing span\n  3.5         20\n  4.5         21\n"))
+    assert frame.to_dict(as_series=False) == {"body mass": [3.5, 4.5], "wing span": [20, 21]}

@@ -35,7 +35,7 @@ class Form(NamedTuple):
     items: tuple["Form", ...] = ()  # of a list
 
 
-def conform(kind: type[Storable], fields: dict[str, Any]) -> dict[str, Any]:
+def conform(kind: Any, fields: dict[str, Any]) -> dict[str, Any]:
     """The fields in exactly their declared types, or a ValueError that names the odd one."""
     forms = _all_forms(kind)
     if unknown := fields.keys() - forms.keys():
@@ -57,7 +57,7 @@ def conform(kind: type[Storable], fields: dict[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def _all_forms(kind: type[Storable]) -> dict[str, str]:
+def _all_forms(kind: Any) -> dict[str, str]:
     """The class's own forms, after those that describe the columns of X."""
     has_features = any("features" in form for form in kind.stored_form.values())
     count = "int" if has_features and issubclass(kind, Estimator) else "int | absent"

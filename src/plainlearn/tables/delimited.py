@@ -137,7 +137,8 @@ def _understand_start(block: bytes, options: ReadOptions) -> tuple[str, Heading,
 
     records = list(split_lines(lines, separator))
     rows = [row for row, _ in records]
-    rows = _with_comments_whole(rows) if separator == " " else rows
+    if separator == " ":
+        rows = _with_comments_whole(_with_names_whole(rows, [lines[n - 1] for _, n in records]))
     sources.require_shape(1, max(map(len, rows), default=0))
     heading = find_heading(rows, options)
     n_lines = records[heading.data_start - 1][1] if heading.data_start else 0
@@ -154,6 +155,14 @@ def _has_row_names(rows: list[Row], header: Row) -> bool:
     is_one_longer = {len(row) for row in rows} == {len(header) + 1}
     is_named = len({row[0] for row in rows}) == len(rows)
     return is_one_longer and is_named and any(row[-1].strip() for row in rows)
+
+
+def _with_names_whole(rows: list[Row], lines: list[str]) -> list[Row]:
+    """Above aligned columns, wide gaps part the names: ``body mass   height`` is two of them."""
+    width = max(map(len, rows[len(rows) // 2 :]), default=0)
+    parted = (re.split(r"\s\s+|\t", line.strip()) for line in lines)
+    pairs = zip(rows, parted, strict=True)
+    return [names if len(row) > width == len(names) > 1 else row for row, names in pairs]
 
 
 def _with_comments_whole(rows: list[Row]) -> list[Row]:
