@@ -130,6 +130,12 @@ def test_many_sparse_columns_stay_sparse(shape, count, monkeypatch):
     assert model.noise_variance_ == pytest.approx(expected.noise_variance_)
 
 
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+def test_sparse_columns_in_extreme_units(unit):
+    X = sparse.random_array((500, 400), density=0.02, rng=0)
+    assert_allclose(PCA(3).fit(X * unit).components_, PCA(3).fit(X).components_, atol=1e-7)
+
+
 @pytest.mark.parametrize("n_categories", [1, 3, 500])
 def test_equal_variances_of_sparse_columns_are_all_found(n_categories):
     codes = np.append(np.arange(1000) % n_categories, np.arange(700) % min(n_categories, 7))

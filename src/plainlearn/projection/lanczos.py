@@ -46,14 +46,13 @@ def _search(
         return None
     basis, small = np.empty((room + width, size)), np.zeros((room, room))
     basis[:width] = np.linalg.qr(np.random.default_rng(0).normal(size=(size, width)))[0].T
-    first = 0
+    first, unit = 0, 0.0
     for _ in range(1 + most_products // (room - n_kept)):
         for start in range(first, room - width + 1, width):
-            stop = start + width
-            nearest = 0 if start == first else start - width
-            small[start:stop, :stop], beyond = _extend(
-                basis, stop, times(basis[start:stop]), nearest
-            )
+            stop, nearest = start + width, 0 if start == first else start - width
+            images = times(basis[start:stop])
+            unit = unit or np.abs(images).max() or 1.0  # or their squares might leave float64
+            small[start:stop, :stop], beyond = _extend(basis, stop, images / unit, nearest)
         values, mixes = np.linalg.eigh(small[:stop, :stop])
         values, mixes = values[::-1][:n_kept], mixes.T[::-1][:n_kept]
         if values[count - 1] <= TRUSTED * values[0]:
@@ -61,7 +60,7 @@ def _search(
         # Only the last vectors' images reach beyond the basis, so they hold all of the error.
         errors = mixes[:count, start:] @ (beyond @ basis[stop : stop + width].T)
         if (np.linalg.norm(errors, axis=1) <= _SETTLED * values[:count]).all():
-            return values[:count], mixes[:count] @ basis[:stop]
+            return unit * values[:count], mixes[:count] @ basis[:stop]
         basis[:n_kept] = mixes @ basis[:stop]
         basis[n_kept : n_kept + width] = basis[stop : stop + width]
         small[:n_kept, :n_kept], first = np.diag(values), n_kept
