@@ -214,6 +214,16 @@ def test_sparse_rows_give_the_fit_of_dense_ones(kind, init):
         assert model.score(csr[rows]) == pytest.approx(model.score(X[rows]), rel=1e-9)
 
 
+def test_unsorted_and_repeated_columns_are_added_up():
+    X = documents("counts")
+    twice = sparse.csr_array(np.hstack([2 * X, -X]))
+    csr = sparse.csr_array((twice.data, twice.indices % 300, twice.indptr), X.shape)
+    model = KMeans(9, random_state=0).fit(csr)
+    model.cluster_centers_ = X[:9]
+    assert_array_equal(model.predict(csr), model.predict(X))
+    assert_allclose(model.transform(csr), model.transform(X))
+
+
 def test_rows_too_wide_to_be_dense():
     X = sparse.hstack([documents("unit", 4000), sparse.csr_array((4000, 200_000))], format="csr")
     model = KMeans(5, random_state=0).fit(X)

@@ -10,14 +10,21 @@ labels by another way: see ``sparse_rows``.
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from plainlearn.cluster import sparse_rows
 from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
-from plainlearn.core.distances import SQUARED, TILE, pack, panel_distances, product_tile
+from plainlearn.core.distances import (
+    SQUARED,
+    TILE,
+    empty_panels,
+    fill_panels,
+    panel_distances,
+    product_tile,
+)
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.rows import Block, MemoryRows, Rows
 from plainlearn.core.simd import at_most, first_lane, if_less, load, splat, store
@@ -35,7 +42,7 @@ from plainlearn.core.sketch import (
 
 Summarise: TypeAlias = Callable[[Block, Ints], Any]  # of a block and its labels
 
-_BLOCK_WORK = 1 << 24  # multiply-adds; far more than it costs to hand a block to a thread
+_BLOCK_WORK = 1 << 23  # multiply-adds; far more than it costs to hand a block to a thread
 _LEAST_ROWS_PER_CENTRE = 4  # or a block's sums would cost more than its rows
 _PASSING_CELLS = 1 << 12  # of a sketch that stays in the fastest cache
 
@@ -43,19 +50,26 @@ _PASSING_CELLS = 1 << 12  # of a sketch that stays in the fastest cache
 class Centres:
     """The centres, ready to label rows: sketched, and in exact panels for the close calls."""
 
-    def __init__(self, centres: Floats, frame: Frame) -> None:
-        self.frame, self.forms = frame, (sketch_queries(centres, frame), pack(centres))
+    def __init__(self, shape: tuple[int, ...], frame: Frame) -> None:
+        self.frame, self.room = frame, empty_sketch(shape[0], shape[1])
+        self.exact = empty_panels(shape[0], shape[1], np.float64)
+
+    def move_to(self, centres: Floats) -> Self:
+        centres = read_only(centres)
+        self.sketch = sketch_queries(centres, self.frame, self.room)
+        fill_panels(centres, self.exact)
+        return self
 
     def label(self, X: Floats, sketch: Sketch) -> Ints:
         labels = np.empty(len(sketch.floors), np.int32)
-        _label(X, sketch, *self.forms, labels)
+        _label(X, sketch, self.sketch, self.exact, labels)
         return labels[: len(X)]
 
     def label_once(self, X: Floats, check: Callable[[Floats], object] = id) -> Ints:
         """The sketch shows for free if X holds huge or non-finite values; then ``check`` sees X."""
         room = empty_sketch(max(1, _PASSING_CELLS // X.shape[1]), X.shape[1], reuse="passing")
         labels = np.empty(len(X) + WIDTH, np.int32)
-        if not _draw_and_label(as_floats(X), self.frame, room, *self.forms, labels):
+        if not _draw_and_label(as_floats(X), self.frame, room, self.sketch, self.exact, labels):
             check(X)
         return labels[: len(X)]
 
@@ -78,6 +92,7 @@ class Assigner:
         self.rows, self.frame = rows, frame
         self.sketches: dict[int, Sketch] | None = {} if isinstance(rows, MemoryRows) else None
         self.block_rows = block_rows(rows.n_rows, rows.n_features, n_clusters)
+        self.centres = frame and Centres((n_clusters, rows.n_features), frame)
 
     def reduce(
         self,
@@ -86,10 +101,12 @@ class Assigner:
         merge: Callable[[Any, Any], Any] = operator.add,
     ) -> Any:
         """Like ``rows.reduce``, but ``summarise`` gets each block together with its labels."""
-        if self.frame is None:  # one block, or the wide sums of many would cost more than the rows
+        if (
+            self.centres is None
+        ):  # one block, or the wide sums of many would cost more than the rows
             labelled = partial(_with_sparse_labels, summarise, centres)
             return self.rows.reduce(labelled, merge, self.rows.n_rows)
-        labelled = partial(_with_labels, summarise, Centres(centres, self.frame), self.sketches)
+        labelled = partial(_with_labels, summarise, self.centres.move_to(centres), self.sketches)
         return self.rows.reduce(labelled, merge, self.block_rows)
 
     def labels(self, centres: Floats) -> Ints:

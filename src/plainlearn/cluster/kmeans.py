@@ -21,16 +21,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 
 from plainlearn.cluster import sparse_rows
-from plainlearn.cluster.assign import Assigner, Centres, block_rows, frame_for, squared_errors
+from plainlearn.cluster.assign import Assigner, Centres, frame_for, squared_errors
 from plainlearn.cluster.lloyd import Clusters
 from plainlearn.cluster.seeding import careful_start, random_rows, starting_sample
-from plainlearn.core.arrays import Data, Floats, Ints, cached_rows, kernel_ready, read_only
+from plainlearn.core.arrays import Data, Floats, Ints, cached_rows, kernel_ready, shared_rows
 from plainlearn.core.checks import check_features
 from plainlearn.core.distances import fill_distances, magnitude, pack, require_not_vanishing
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting, one_of, whole
 from plainlearn.core.history import History, Iterative, Training
 from plainlearn.core.rows import Block, MemoryRows, Rows, training_rows
-from plainlearn.core.sketch import frame_of, frame_positions
+from plainlearn.core.sketch import WIDTH, Frame, frame_of, frame_positions
 from plainlearn.core.sparse_distances import dense_if_full
 from plainlearn.core.stored import require
 from plainlearn.core.threads import map_blocks
@@ -38,7 +38,6 @@ from plainlearn.core.threads import map_blocks
 _MAX_CLUSTERS = 1 << 24  # labels pass through float32
 _STARTS_BY_CHANCE = 10
 _FAR_APART = 1e4
-_AS_IT_COMES: dict[str, Any] = {"keep_sparse": True, "finite": False}
 
 
 class _Run(NamedTuple):
@@ -143,7 +142,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
     @fitting
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Run Lloyd's algorithm from each start, and keep the best run. ``y`` is ignored."""
-        rows = training_rows(self, X, None, sample_weight, many_passes=True, **_AS_IT_COMES)
+        rows = training_rows(
+            self, X, None, sample_weight, many_passes=True, keep_sparse=True, finite=False
+        )
         assigner, n_starts = self._training_assigner(rows), self._n_starts()
         random = check_random_state(self.random_state)
         with self._training(X, y, n_starts * int(self.max_iter)) as training:
@@ -162,10 +163,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         clusters = self._start(assigner, random)
         history = training.history = History()
         history.keep(clusters.centres)
-        scatter, numbers = clusters.total_scatter(), np.arange(self.n_clusters, dtype=np.int32)
+        scatter = clusters.total_scatter()
         for step in range(1, int(self.max_iter) + 1):
-            means = clusters.next_centres()
-            move = float(squared_errors(read_only(means), clusters.centres, numbers).sum())
+            means, move = clusters.next_centres()
             if move > 0:
                 clusters.assign(means)
             if self.verbose:
@@ -183,7 +183,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
     def _is_small(self, move: float, clusters: Clusters, scatter: float) -> bool:
         # One far outlier makes any move look small. Then compare with the clusters' own spread.
         spread = scatter if scatter < _FAR_APART * clusters.inertia else clusters.inertia
-        variance = spread / (clusters.weights.sum() * self.n_features_in_)
+        variance = spread / (clusters.total_weight * self.n_features_in_)
         return bool(move <= self.tol * variance and clusters.weights.all())
 
     def _start(self, assigner: Assigner, random: Any) -> Clusters:
@@ -236,21 +236,26 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
 
     def predict(self, X: Data) -> Ints:
         """The number of each row's nearest centre."""
-        X = check_features(self, X, dtype=None, **_AS_IT_COMES)
+        X = check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
         centres = kernel_ready(self.cluster_centers_)
         if sparse.issparse(X):
             magnitude(self, X)
             return sparse_rows.nearest(X, centres)
-        ready = Centres(centres, frame_of(centres[frame_positions(len(centres))]))
+        ready = Centres(centres.shape, self._frame).move_to(centres)
 
         def label(rows: slice) -> Ints:
             return ready.label_once(X[rows], _magnitude)
 
-        return np.concatenate(map_blocks(label, len(X), block_rows(*X.shape, len(centres))))
+        work = (X.shape[1] + 4) * (len(centres) + 24) // 32
+        return np.concatenate(
+            map_blocks(label, len(X), WIDTH * -(-shared_rows(len(X), work) // WIDTH))
+        )
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of these rows, so that higher is better."""
-        rows = training_rows(self, X, None, sample_weight, first=False, **_AS_IT_COMES)
+        rows = training_rows(
+            self, X, None, sample_weight, first=False, keep_sparse=True, finite=False
+        )
         rows.reduce(_extremes, np.maximum)
         centres = kernel_ready(self.cluster_centers_)
 
@@ -262,7 +267,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre."""
         dtype = np.float32 if sparse.issparse(X) and X.dtype == np.float32 else np.float64
-        X = check_features(self, X, dtype=None, **_AS_IT_COMES)
+        X = check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
         if sparse.issparse(X):
             magnitude(self, X)
             squares = sparse_rows.squared_distances(X, kernel_ready(self.cluster_centers_))
@@ -293,11 +298,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         require(centres.size > 0 and np.isfinite(centres).all(), "k-means needs finite centres")
         require(np.all((labels >= 0) & (labels < len(centres))), "a label names no centre")
         super()._from_stored(fields)
+        self._frame = _frame_among(centres)
 
 
 _magnitude = partial(
     magnitude, KMeans()
 )  # a blank model, so that no fitted one travels to the rows
+
+
+def _frame_among(centres: Floats) -> Frame:
+    """Any frame gives the same labels, so this one still serves if a user moves the centres."""
+    return frame_of(centres[frame_positions(len(centres))])
 
 
 def _assigner(rows: Rows, n_clusters: int) -> Assigner:
@@ -317,4 +328,5 @@ def _fitted(clusters: Clusters, history: History) -> dict[str, Any]:
         "inertia_": clusters.inertia,
         "n_iter_": len(history.loss),
         "history_": history,
+        "_frame": _frame_among(clusters.centres),
     }

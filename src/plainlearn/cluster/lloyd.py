@@ -44,6 +44,7 @@ class Clusters:
     def __init__(self, assigner: Assigner, centres: Floats) -> None:
         self.assigner, self.centres = assigner, centres
         self._sum_afresh()
+        self.total_weight = float(self.weights.sum())
 
     @property
     def weights(self) -> Floats:
@@ -58,14 +59,14 @@ class Clusters:
         if is_worn:
             self._sum_afresh()
 
-    def means(self) -> Floats:
-        """Each cluster's mean; without rows, its anchor."""
-        means = self._shifts()
-        return np.add(means, self.anchors, out=means)
+    def means(self) -> tuple[Floats, float]:
+        """Each cluster's mean (without rows, its centre), and how far the centres are from them."""
+        means = np.empty(self.centres.shape)
+        return means, _fill_means(self.sums, self.anchors, self.centres, means)
 
-    def next_centres(self) -> Floats:
-        """The means, except that a centre without rows jumps to a row that is badly served."""
-        if self.weights.all():
+    def next_centres(self) -> tuple[Floats, float]:
+        """Like ``means``, but a centre without rows jumps to a row that is badly served."""
+        if np.count_nonzero(self.weights) == len(self.sums):
             return self.means()
         empty = np.flatnonzero(self.weights == 0)
         far_rows, their_sums = self._farthest(len(empty))
@@ -74,7 +75,7 @@ class Clusters:
         means = self.centres.copy()  # with too few different rows, some centres stay put
         means[has_rows] = self.anchors[has_rows] + sums[has_rows, :W] / sums[has_rows, W, None]
         means[empty[: len(far_rows)]] = far_rows
-        return means
+        return means, float(np.square(means - self.centres).sum())
 
     def labels(self) -> Ints:
         return self.assigner.labels(self.centres) if self.held is None else self.held
@@ -85,16 +86,13 @@ class Clusters:
 
     def inertia_at_means(self) -> float:
         """The inertia that these clusters would have if each centre stood at its mean."""
-        return float(self.sums[:, Q].sum() - np.einsum("jf,jf", self._shifts(), self.sums[:, :W]))
+        return _inertia(self.sums, self.anchors, self.means()[0], self.peaks)[0]
 
     def total_scatter(self) -> float:
         """The inertia that one cluster would have."""
         pull = self.sums[:, :W].sum(axis=0) + self.weights @ (self.anchors - self.anchors[0])
-        mean = self.anchors[0] + pull / self.weights.sum()
+        mean = self.anchors[0] + pull / self.total_weight
         return _inertia(self.sums, self.anchors, np.tile(mean, (len(self.sums), 1)), self.peaks)[0]
-
-    def _shifts(self) -> Floats:
-        return self.sums[:, :W] / np.where(self.weights > 0, self.weights, np.inf)[:, None]
 
     def _sum_afresh(self) -> None:
         rows = self.assigner.rows
@@ -196,6 +194,18 @@ def _add_zeros(stored: Floats, anchors: Floats, sums: Floats) -> None:
             sums[j, f] -= pull
             square += pull * anchors[j, f]
         sums[j, Q] += square
+
+
+@kernel(reorder=True, borrows=True)
+def _fill_means(sums: Floats, anchors: Floats, centres: Floats, means: Floats) -> float:
+    """Returns the sum of the squared moves from the centres to the means."""
+    move = 0.0
+    for j in range(len(sums)):
+        weight = sums[j, W]
+        for f in range(means.shape[1]):
+            means[j, f] = anchors[j, f] + sums[j, f] / weight if weight > 0 else centres[j, f]
+            move += (means[j, f] - centres[j, f]) ** 2
+    return move
 
 
 @kernel(reorder=True, borrows=True)

@@ -17,14 +17,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainlearn.cluster.assign import Assigner, squared_errors
+from plainlearn.cluster.assign import squared_errors
 from plainlearn.cluster.lloyd import Clusters
 from plainlearn.core.arrays import Floats, Ints, read_only
 from plainlearn.core.distances import fill_distances, pack
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.row_access import add_row, dot_row, kernel_rows
 from plainlearn.core.rows import MemoryRows
-from plainlearn.core.sketch import Frame
 from plainlearn.core.threads import map_blocks
 
 CLEARLY = 1 + 1e-9  # a choice must win by this factor, so that rounding does not decide a tie
@@ -56,9 +55,8 @@ class Groups(NamedTuple):
     costs: Floats  # of that merge
 
 
-def mend(sample: MemoryRows, centres: Floats, frame: Frame | None) -> Floats:
-    """Take Lloyd steps on a sample, and trade merges for splits until no trade pays."""
-    clusters = Clusters(Assigner(sample, len(centres), frame), centres)
+def mend(sample: MemoryRows, clusters: Clusters) -> Floats:
+    """Take Lloyd steps on a sample, trading merges for splits, and return the means at the end."""
     for _ in range(_MAX_ROUNDS):
         groups = _study(sample, clusters)
         if groups.savings.max() <= CLEARLY * groups.costs.min():
@@ -70,13 +68,16 @@ def mend(sample: MemoryRows, centres: Floats, frame: Frame | None) -> Floats:
 
 def _study(sample: MemoryRows, clusters: Clusters) -> Groups:
     """Find each cluster's mean, its best split and its cheapest merge."""
-    means, labels = clusters.means(), clusters.labels()
-    (k, n_features), order = means.shape, labels.argsort(kind="stable")
+    means, labels = clusters.means()[0], clusters.labels()
+    k, n_features = means.shape
+    order = labels.astype(np.min_scalar_type(k)).argsort(kind="stable")  # a radix sort
     errors = squared_errors(sample.X, means, labels)
     starts = labels[order].searchsorted(np.arange(k + 1))
-    members = Members(kernel_rows(sample.X), sample.weight, errors, order, starts)
+    members = Members(
+        kernel_rows(sample.X), sample.weight / clusters.total_weight, errors, order, starts
+    )
     axes, halves, partners = np.zeros(means.shape), np.zeros((k, 2)), np.zeros(k, np.int64)
-    weights, savings, costs = clusters.weights.copy(), np.zeros(k), np.zeros(k)
+    weights, savings, costs = clusters.weights / clusters.total_weight, np.zeros(k), np.zeros(k)
     groups, panels = Groups(means, weights, axes, halves, savings, partners, costs), pack(means)
 
     def study_some(some: slice) -> None:

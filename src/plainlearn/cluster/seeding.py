@@ -27,10 +27,12 @@ from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
 from plainlearn.core.distances import SMALLEST, SQUARED, fill_distances, pack
 from plainlearn.core.kernels import kernel
 from plainlearn.core.rows import Block, MemoryRows, Rows
+from plainlearn.core.sketch import Frame
 from plainlearn.core.sparse_distances import Inverted, fill_distances_among
 
 _UNREACHED = 1e250  # farther than any distance, yet safe to add up
-_ROWS_PER_FEATURE, _MOST_CELLS = 16, 1 << 23
+_ROWS_PER_FEATURE = 16
+_MOST_VARYING, _MOST_CELLS = 1 << 23, 1 << 25  # in a sample: one bounds its time, one its memory
 _CLEAR_GAIN = 0.01  # a mistake this large may have hidden others
 
 
@@ -38,7 +40,7 @@ def starting_sample(rows: Rows, k: int, random: np.random.RandomState) -> Block:
     """Rows that stand for all the data; all of them, if they are few."""
     if rows.n_rows > 2 * _sample_size(k):
         return sample_by_weight(rows, _sample_size(k), _seed(random))
-    return rows.take(np.arange(rows.n_rows))
+    return _all_of(rows)
 
 
 def random_rows(rows: Rows, k: int, random: np.random.RandomState) -> Floats:
@@ -50,15 +52,17 @@ def random_rows(rows: Rows, k: int, random: np.random.RandomState) -> Floats:
 
 def careful_start(assigner: Assigner, k: int, random: np.random.RandomState) -> Clusters:
     """k-means++, with its mistakes mended."""
-
-    def mended(sample: Block, centres: Floats) -> Clusters:
-        rows = MemoryRows(sample.X, None, _shares(sample))
-        return Clusters(assigner, mend(rows, centres, assigner.frame))
-
-    sample = starting_sample(assigner.rows, k, random)
-    best = mended(sample, _plus_plus(sample, k, random))
-    while len(sample.weight) < assigner.rows.n_rows and k > 1:
-        trial = mended(_telling_sample(best, random), best.centres)
+    rows = assigner.rows
+    if rows.n_rows <= 2 * _sample_size(k):
+        return _mended_on_all(assigner, _plus_plus(_all_of(rows), k, random))
+    sample = starting_sample(rows, k, random)
+    centres, size = _seeds_mended(sample, k, assigner.frame, random), _telling_size(sample, k)
+    if rows.n_rows <= 2 * size:
+        return _mended_on_all(assigner, centres)
+    best = Clusters(assigner, centres)
+    while k > 1:
+        telling = _telling_sample(best, size, random)
+        trial = Clusters(assigner, _mended_on(telling, best.centres, assigner.frame))
         before, after = best.inertia_at_means(), trial.inertia_at_means()
         best = trial if after < before else best
         if not 0 < after < before * (1 - _CLEAR_GAIN):
@@ -66,19 +70,55 @@ def careful_start(assigner: Assigner, k: int, random: np.random.RandomState) -> 
     return best
 
 
-def _telling_sample(clusters: Clusters, random: np.random.RandomState) -> Block:
+def _seeds_mended(
+    sample: Block, k: int, frame: Frame | None, random: np.random.RandomState
+) -> Floats:
+    """A sparse sample uses few of the columns, so the others are left out meanwhile."""
+    centres, used = np.zeros((k, sample.X.shape[1])), slice(None)
+    if sparse.issparse(sample.X) and 0 < sample.X.nnz < 8 * sample.X.shape[1]:
+        used = np.flatnonzero(np.bincount(sample.X.indices))
+        sample = sample._replace(X=sample.X[:, used])
+    centres[:, used] = _mended_on(sample, _plus_plus(sample, k, random), frame)
+    return centres
+
+
+def _mended_on(sample: Block, centres: Floats, frame: Frame | None) -> Floats:
+    rows = MemoryRows(sample.X, None, sample.weight)
+    return mend(rows, Clusters(Assigner(rows, len(centres), frame), centres))
+
+
+def _mended_on_all(assigner: Assigner, centres: Floats) -> Clusters:
+    if not isinstance(assigner.rows, MemoryRows):
+        return Clusters(assigner, _mended_on(_all_of(assigner.rows), centres, assigner.frame))
+    clusters = Clusters(assigner, centres)
+    clusters.assign(mend(assigner.rows, clusters))
+    return clusters
+
+
+def _all_of(rows: Rows) -> Block:
+    in_memory = isinstance(rows, MemoryRows)
+    return rows.block(slice(0, rows.n_rows)) if in_memory else rows.take(np.arange(rows.n_rows))
+
+
+def _telling_size(sample: Block, k: int) -> int:
+    """Without many rows for each feature, a sample of one round cloud looks worth splitting."""
+    X, n_features = sample.X[np.arange(32) % len(sample.weight)], sample.X.shape[1]
+    n_varying = 1 + int((X[:16] != X[16:]).sum()) // 16  # in a row; few, if most values are zero
+    most = _MOST_VARYING // n_varying
+    most = most if sparse.issparse(X) else min(most, _MOST_CELLS // n_features)
+    return _sample_size(k) + min(_ROWS_PER_FEATURE * n_features, most)
+
+
+def _telling_sample(clusters: Clusters, size: int, random: np.random.RandomState) -> Block:
     """A sample with rows from every cluster, however small, and the rows that stick out of each."""
-    k, n_features = clusters.centres.shape
     usual_errors = np.maximum(clusters.errors(), SMALLEST**2)
     smallness = 1 + clusters.weights.mean() / np.where(clusters.weights > 0, clusters.weights, 1)
 
     def importance(weight: Floats, labels: Ints, errors: Floats) -> Floats:
         # Within a cloud of d features, errors differ from the usual by only about 1 / √d of it.
         excess = np.maximum(weight * errors / usual_errors[labels] - weight, 0)
-        return smallness[labels] * (weight + math.sqrt(n_features) * excess)
+        return smallness[labels] * (weight + math.sqrt(clusters.centres.shape[1]) * excess)
 
-    # Without many rows for each feature, a sample of one round cloud looks worth splitting.
-    size = _sample_size(k) + min(_ROWS_PER_FEATURE * n_features, _MOST_CELLS // n_features)
     return sample_by_error(clusters.assigner, clusters.centres, importance, size, _seed(random))
 
 

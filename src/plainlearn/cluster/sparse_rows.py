@@ -8,92 +8,108 @@ calls between centres, are measured again exactly. The labels are those of the s
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import Floats, Ints, Matrix, cached_rows, read_only
+from plainlearn.core.arrays import Floats, Ints, Matrix, read_only, shared_rows
+from plainlearn.core.csr import kernel_csr
 from plainlearn.core.distances import LANES, SQUARED, pack
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.row_access import SparseRows, dot_row, kernel_rows, squared_norms
 from plainlearn.core.simd import load, multiply_add, splat, store
-from plainlearn.core.sparse_distances import CANCELLED, UNDERFLOW, length, merged_distance, slack
+from plainlearn.core.sparse_distances import CANCELLED, UNDERFLOW, merged_distance, slack
 from plainlearn.core.threads import map_blocks
 
+_UNSURE = -1
 _NO_ROWS = kernel_rows(sparse.csr_array((0, 1)))
 
 
+class Packed(NamedTuple):
+    """The centres in panels, where each stored value of X finds its column there, and each |c|²."""
+
+    panels: Floats
+    columns: Ints
+    lengths: Floats
+
+
 def nearest(X: Matrix, centres: Floats) -> Ints:
-    """Each row's nearest centre; of equally near ones, the first."""
-    labels = np.empty(X.shape[0], np.int32)
-    lengths, doubt = squared_norms(centres), slack(X.shape[1])
-    stored_centres: list[SparseRows] = []  # made only if there is a close call
+    """Each row's nearest centre; of equally near ones, the first. Columns may be in any order."""
 
-    def choose(part: slice, rows: SparseRows, products: Floats) -> None:
-        if not _choose(rows, products, lengths, doubt, _NO_ROWS, labels[part]):
-            if not stored_centres:
-                stored_centres.append(kernel_rows(sparse.csr_array(centres)))
-            _choose(rows, products, lengths, doubt, stored_centres[0], labels[part])
+    def label(X: Matrix, exact: SparseRows) -> Ints:
+        labels, doubt = np.empty(X.shape[0], np.int32), slack(X.shape[1])
+        _map_rows(X, centres, lambda part, *given: _choose(*given, doubt, exact, labels[part]))
+        return labels
 
-    _map_products(X, centres, choose)
+    labels = label(X, _NO_ROWS)
+    if labels.min() == _UNSURE:
+        close = labels == _UNSURE
+        labels[close] = label(kernel_csr(X[close]), kernel_rows(sparse.csr_array(centres)))
     return labels
 
 
 def squared_distances(X: Matrix, centres: Floats) -> Floats:
-    """From each row to each centre, to ten digits or more."""
-    squares, lengths = np.empty((X.shape[0], len(centres))), squared_norms(centres)
+    """From each row to each centre, to ten digits or more. Columns may be in any order."""
+    squares = np.empty((X.shape[0], len(centres)))
 
-    def finish(part: slice, rows: SparseRows, products: Floats) -> None:
-        _fill_squares(rows, products, read_only(centres), lengths, squares[part])
+    def fill(part: slice, rows: SparseRows, packed: Packed, products: Floats) -> None:
+        _fill_squares(rows, packed, products, centres, np.zeros(X.shape[1]), squares[part])
 
-    _map_products(X, centres, finish)
+    _map_rows(X, centres, fill)
     return squares
 
 
 def squared_errors(X: Matrix, centres: Floats, labels: Ints) -> Floats:
     """From each row to its own centre."""
-    errors = np.empty(len(labels))
-    _fill_errors(kernel_rows(X), read_only(centres), squared_norms(centres), labels, errors)
+    errors, room = np.empty(len(labels)), np.zeros(X.shape[1])
+    _fill_errors(kernel_rows(X), read_only(centres), squared_norms(centres), labels, room, errors)
     return errors
 
 
-def _map_products(
-    X: Matrix, centres: Floats, use: Callable[[slice, SparseRows, Floats], None]
+def _map_rows(
+    X: Matrix, centres: Floats, work: Callable[[slice, SparseRows, Packed, Floats], None]
 ) -> None:
-    """Hand each block of rows to ``use``, with its x·c for every centre, and then its |x|²."""
-    rows = packed = kernel_rows(X)
-    if X.nnz < X.shape[1] // 8:  # for so few values, pack only the columns that they meet
-        centres = centres[:, rows.columns]
-        packed = rows._replace(columns=read_only(np.arange(X.nnz, dtype=np.uint32)))
-    panels = pack(centres)
+    """Hand out blocks of rows, each with room for its x·c and, in a last column, its |x|²."""
+    values, columns, starts = kernel_rows(X)
+    if len(values) < X.shape[1] // 8:  # for so few values, pack only the columns that they meet
+        panels, places = pack(centres[:, columns]), np.arange(len(values), dtype=np.uint32)
+    else:
+        panels, places = pack(centres), columns
+    packed = Packed(panels, read_only(places), squared_norms(centres))
 
-    def multiply(part: slice) -> None:
-        starts = rows.starts[part.start : part.stop + 1]
-        products = np.empty((len(starts) - 1, len(panels) * LANES + 1))
-        _fill_products(packed._replace(starts=starts), panels, products)
-        use(part, rows._replace(starts=starts), products)
+    def work_on(part: slice) -> None:
+        products = np.empty((part.stop - part.start, len(panels) * LANES + 1))
+        work(
+            part, SparseRows(values, columns, starts[part.start : part.stop + 1]), packed, products
+        )
 
-    map_blocks(multiply, X.shape[0], 2 * cached_rows(X.nnz // X.shape[0] + len(centres)))
+    map_blocks(
+        work_on, X.shape[0], shared_rows(X.shape[0], len(values) // X.shape[0] + len(centres))
+    )
 
 
-@kernel(borrows=True)
-def _fill_products(X: SparseRows, panels: Floats, products: Floats) -> None:
+@kernel(borrows=True, inner=True)
+def _fill_products(X: SparseRows, packed: Packed, products: Floats) -> None:
+    panels, columns, _ = packed
     for p in range(len(panels)):
         for row in range(len(products)):
-            total, square = splat(panels, 0.0), 0.0
+            total, length = splat(panels, 0.0), 0.0
             for at in range(X.starts[row], X.starts[row + 1]):
-                value, column = X.values[at], load(panels, (p, X.columns[at], 0))
-                total = multiply_add(splat(panels, value), column, total)
-                square += value * value
+                column = load(panels, (p, columns[at], 0))
+                total = multiply_add(splat(panels, X.values[at]), column, total)
+                length += X.values[at] ** 2
             store(products, (row, p * LANES), total)
-            products[row, -1] = square
+            products[row, -1] = length
 
 
 @kernel(borrows=True)
 def _choose(
-    X: SparseRows, products: Floats, lengths: Floats, slack: float, exact: SparseRows, labels: Ints
-) -> bool:
-    """Label the rows. Returns False at the first close call, unless given the ``exact`` centres."""
+    X: SparseRows, packed: Packed, products: Floats, slack: float, exact: SparseRows, labels: Ints
+) -> None:
+    """Label the rows. Close calls stay unsure, unless the ``exact`` centres are given."""
+    _fill_products(X, packed, products)
+    lengths = packed.lengths
     for row in range(len(labels)):
         best, second, label = np.inf, np.inf, 0
         for j in range(len(lengths)):
@@ -102,44 +118,59 @@ def _choose(
             best = min(best, low)
         bar = best + 2 * slack * (products[row, -1] + lengths[label]) + UNDERFLOW
         if second <= bar:
-            if len(exact.starts) == 1:
-                return False
-            least = np.inf
-            for j in range(len(lengths)):
+            least, label = np.inf, _UNSURE
+            for j in range(len(exact.starts) - 1):
                 if (1 - slack) * lengths[j] - 2 * products[row, j] <= bar:
                     distance = merged_distance(X, row, exact, j, SQUARED)
                     least, label = min(least, distance), j if distance < least else label
         labels[row] = label
-    return True
 
 
 @kernel(borrows=True)
 def _fill_squares(
-    X: SparseRows, products: Floats, centres: Floats, lengths: Floats, squares: Floats
+    X: SparseRows, packed: Packed, products: Floats, centres: Floats, x: Floats, squares: Floats
 ) -> None:
+    _fill_products(X, packed, products)
     for row in range(len(squares)):
-        for j in range(len(lengths)):
-            apart = products[row, -1] + lengths[j]
-            squares[row, j] = _trusted(apart, products[row, j], X, row, centres[j])
+        length = _spread(X, row, x)
+        for j in range(len(centres)):
+            squares[row, j] = _trusted(length + packed.lengths[j], products[row, j], x, centres[j])
+        _clear(X, row, x)
 
 
 @kernel(borrows=True)
 def _fill_errors(
-    X: SparseRows, centres: Floats, lengths: Floats, labels: Ints, errors: Floats
+    X: SparseRows, centres: Floats, lengths: Floats, labels: Ints, x: Floats, errors: Floats
 ) -> None:
     for row in range(len(errors)):
-        centre, apart = centres[labels[row]], lengths[labels[row]] + length(X, row, SQUARED)
-        errors[row] = _trusted(apart, dot_row(X, row, centre), X, row, centre)
+        centre, apart = centres[labels[row]], lengths[labels[row]] + _spread(X, row, x)
+        errors[row] = _trusted(apart, dot_row(X, row, centre), x, centre)
+        _clear(X, row, x)
 
 
 @step
-def _trusted(apart: float, product: float, X: SparseRows, row: int, centre: Floats) -> float:
+def _spread(X: SparseRows, row: int, x: Floats) -> float:
+    """Write a row into the zeros of x, and return |x|². A column may be stored twice."""
+    length = 0.0
+    for at in range(X.starts[row], X.starts[row + 1]):
+        before, value = x[X.columns[at]], X.values[at]
+        x[X.columns[at]] = before + value
+        length += value * (2 * before + value)
+    return length
+
+
+@step
+def _clear(X: SparseRows, row: int, x: Floats) -> None:
+    for at in range(X.starts[row], X.starts[row + 1]):
+        x[X.columns[at]] = 0.0
+
+
+@kernel(inline=True, reorder=True, borrows=True, inner=True)
+def _trusted(apart: float, product: float, x: Floats, centre: Floats) -> float:
     """|x - c|² from |x|² + |c|² and x·c, or column by column if too much of that cancels."""
     if apart - 2 * product >= CANCELLED * apart:
         return apart - 2 * product
-    total, at, stop = 0.0, np.int64(X.starts[row]), np.int64(X.starts[row + 1])
-    for f in range(len(centre)):
-        is_stored = at < stop and X.columns[at] == f
-        total += (X.values[at] - centre[f] if is_stored else centre[f]) ** 2
-        at += is_stored
+    total = 0.0
+    for f in range(len(x)):
+        total += (x[f] - centre[f]) ** 2
     return total

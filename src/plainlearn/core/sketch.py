@@ -90,12 +90,20 @@ def sketch_points(X: Floats, frame: Frame) -> Sketch:
     return sketch
 
 
-def sketch_queries(X: Floats, frame: Frame) -> Sketch:
+def sketch_queries(X: Floats, frame: Frame, room: Sketch | None = None) -> Sketch:
     """A sketch whose values are the rows times -2, ready for ``product_tile``."""
-    panels, floors, doubts = sketch = empty_sketch(len(X), X.shape[1], reuse="queries")
-    draw(kernel_ready(X), frame, sketch)
-    rows = panels.transpose(0, 2, 1).reshape(len(floors), -1)[: len(X)]
-    return Sketch(np.multiply(rows, -2, order="C"), floors, doubts)
+    panels, floors, doubts = room = room or empty_sketch(len(X), X.shape[1], reuse="queries")
+    draw(X, frame, room)
+    rows = np.empty(X.shape, np.float32)
+    _fill_query_rows(panels, rows)
+    return Sketch(rows, floors, doubts)
+
+
+@kernel(borrows=True)
+def _fill_query_rows(panels: Floats, rows: Floats) -> None:
+    for row in range(len(rows)):
+        for f in range(rows.shape[1]):
+            rows[row, f] = -2 * panels[row // WIDTH, f, row % WIDTH]
 
 
 def as_floats(X: Floats) -> Floats:
