@@ -58,7 +58,7 @@ def test_neighbours_are_those_of_a_stable_sort(kind, p, algorithm):
     model = NearestNeighbors(algorithm=algorithm, p=p).fit(X)
     exact = all_distances(queries, X, p)
     order = np.argsort(exact, axis=1, kind="stable")
-    for k in (1, 6, 40, len(X)):
+    for k in (1, 6, 16, 40, 100, len(X)):
         distances, found = model.kneighbors(queries, k)
         assert_array_equal(found, order[:, :k])
         assert_array_equal(distances, np.take_along_axis(exact, found, 1) ** (1 / p))

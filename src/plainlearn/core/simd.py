@@ -239,6 +239,11 @@ def _abs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return _call_llvm(builder, "fabs", args)
 
 
+@_compiles(operator.neg, (_VectorType,), _same)
+def _negate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.fneg(args[0])
+
+
 @_compiles(len, (_VectorType,), lambda _: types.intp)
 def _len(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_constant(types.intp, signature.args[0].lanes)

@@ -31,6 +31,7 @@ from plainlearn.core.simd import (
     at_most,
     if_less,
     lanes,
+    load_columns,
     multiply_add,
     splat,
     store,
@@ -94,16 +95,20 @@ def sketch_queries(X: Floats, frame: Frame, room: Sketch | None = None) -> Sketc
     """A sketch whose values are the rows times -2, ready for ``product_tile``."""
     panels, floors, doubts = room = room or empty_sketch(len(X), X.shape[1], reuse="queries")
     draw(X, frame, room)
-    rows = np.empty(X.shape, np.float32)
+    rows = np.empty((len(X), -(-X.shape[1] // LANES) * LANES), np.float32)
     _fill_query_rows(panels, rows)
     return Sketch(rows, floors, doubts)
 
 
 @kernel(borrows=True)
 def _fill_query_rows(panels: Floats, rows: Floats) -> None:
-    for row in range(len(rows)):
-        for f in range(rows.shape[1]):
-            rows[row, f] = -2 * panels[row // WIDTH, f, row % WIDTH]
+    """Turning a panel once more gives back its rows."""
+    for first in range(0, len(rows), COLUMNS_AT_ONCE):
+        for f in range(0, rows.shape[1], LANES):
+            turned = load_columns(panels[first // WIDTH], f, first % WIDTH)
+            for i in range(COLUMNS_AT_ONCE):
+                if first + i < len(rows):
+                    store(rows, (first + i, f), -(turned[i] + turned[i]))
 
 
 def as_floats(X: Floats) -> Floats:

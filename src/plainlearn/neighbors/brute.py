@@ -8,7 +8,7 @@ The plain way measures each pair exactly. For Euclidean distance there is a fast
 
 Each tile of products is compared while it is still in registers, so the queries x rows matrix
 never exists. A query that the sketch cannot help (it has thousands of ties, or lies far from the
-data) goes the plain way.
+data) goes the plain way. So does one that asks for a large share of the rows.
 """
 
 import math
@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Floats, Ints
-from plainlearn.core.distances import SQUARED, TILE, pack, product_tile
-from plainlearn.core.kernels import kernel
+from plainlearn.core.arrays import CACHED_CELLS, Floats, Ints
+from plainlearn.core.distances import SQUARED, TILE, fill_distances, pack, product_tile
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.simd import at_most, first_lane, load, splat
 from plainlearn.core.sketch import (
     WIDTH,
@@ -29,12 +29,14 @@ from plainlearn.core.sketch import (
     sketch_points,
     sketch_queries,
 )
-from plainlearn.neighbors.found import Found, forget, offer, offer_panel, room_for_nearest
+from plainlearn.core.threads import row_blocks
+from plainlearn.neighbors.found import Found, forget, offer, offer_panel, room_for_nearest, start_at
 
 FEW_ROWS = 256  # for these, nothing beats the plain way
 BLOCK_QUERIES = 128  # they stay in the cache while the points stream past
 _BLOCK_WORK = 1 << 34  # under a second, after which Ctrl-C is heard
 _ROWS_PER_SETTLED_ROW = 32  # settling one row takes as long as measuring this many in panels
+_SHORT_HEAP, _HEAP_WORK = 64, 11_000  # a slot of a long heap costs as much as this many gaps
 _GIVEN_UP = -np.inf  # a bar that no row clears
 
 
@@ -62,17 +64,35 @@ class BruteForce:
     def search(self, queries: Floats, found: Found) -> None:
         remaining = np.arange(len(queries))
         k = 1 if found.within_radius else found.rows.shape[1]
-        if self.sketch is not None and k * _ROWS_PER_SETTLED_ROW < len(self.points):
+        (n_rows, n_features), is_sketched = self.points.shape, self.sketch is not None
+        is_many = k * _ROWS_PER_SETTLED_ROW >= n_rows
+        if (
+            is_sketched
+            and k > _SHORT_HEAP
+            and (is_many or k * _HEAP_WORK > n_rows * (n_features + 60))
+        ):
+            return self._select(queries, found)
+        if self.sketch is not None and not is_many:
             lists = self._shortlists(found, k)
             sketches = sketch_queries(queries, self.frame), self.sketch
-            stride = _stride(self.sketch.values, len(queries))
+            stride = _stride(self.sketch.values, len(queries), found)
             _shortlist(queries, self.points, *sketches, stride, lists, found)
             remaining = np.flatnonzero(lists.highs.distances[:, 0] == _GIVEN_UP)
             forget(found, remaining)
         if len(remaining):
             panels, rows = self._exact
-            stride = _stride(panels, len(remaining))
+            stride = _stride(panels, len(remaining), found)
             _measure_all(queries, remaining, panels, stride, rows, self.power, found)
+
+    def _select(self, queries: Floats, found: Found) -> None:
+        """For a large k, partitioning all the distances is faster than keeping a heap."""
+        n_rows, k = len(self.points), found.rows.shape[1]
+        for part in row_blocks(len(queries), max(4 * TILE, 2 * CACHED_CELLS // n_rows)):
+            distances = np.empty((part.stop - part.start, n_rows))
+            fill_distances(queries[part], self._exact[0], distances)
+            _offer_up_to(
+                np.partition(distances, k - 1)[:, k - 1].copy(), distances, part.start, found
+            )
 
     def _shortlists(self, found: Found, k: int) -> Shortlists:
         n_queries = len(found.rows)
@@ -89,13 +109,13 @@ class BruteForce:
         return pack(self.points), np.arange(len(self.points))
 
 
-def _stride(panels: Floats, n_queries: int) -> int:
+def _stride(panels: Floats, n_queries: int, found: Found) -> int:
     """A step that visits every panel once, in scattered order.
 
     In sorted data each row would be nearer than the last, and every one would clear the bar.
-    But a few queries mostly wait for memory, which is read twice as fast in order.
+    But a radius never moves, and a few queries mostly wait for memory, which is fastest in order.
     """
-    if n_queries <= 2 * TILE:
+    if n_queries <= 2 * TILE or found.within_radius:
         return 1
     stride = int(0.618 * len(panels))
     while math.gcd(stride, len(panels)) != 1:
@@ -145,7 +165,7 @@ def _shortlist(
         _settle(queries, q, points, lists, found)
 
 
-@kernel
+@kernel(borrows=True, inner=True)
 def _settle(queries: Floats, q: int, points: Floats, lists: Shortlists, found: Found) -> None:
     """Empty a shortlist. The bar has dropped since most rows joined it, so few are measured."""
     rows, n_left = lists.rows, 0
@@ -163,7 +183,7 @@ def _settle(queries: Floats, q: int, points: Floats, lists: Shortlists, found: F
     lists.lengths[q] = 0
 
 
-@kernel(inline=True)
+@step
 def _four_distances(
     queries: Floats, q: int, points: Floats, rows: tuple[int, ...]
 ) -> tuple[float, ...]:
@@ -175,6 +195,15 @@ def _four_distances(
         c += (points[rows[2], f] - queries[q, f]) ** 2
         d += (points[rows[3], f] - queries[q, f]) ** 2
     return a, b, c, d
+
+
+@kernel(borrows=True)
+def _offer_up_to(bars: Floats, distances: Floats, first: int, found: Found) -> None:
+    for q in range(len(bars)):
+        start_at(found, first + q, bars[q])
+        for row in range(distances.shape[1]):
+            if distances[q, row] <= bars[q]:
+                offer(found, first + q, distances[q, row], row)
 
 
 @kernel(borrows=True)

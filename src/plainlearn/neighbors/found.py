@@ -14,9 +14,11 @@ import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints
 from plainlearn.core.distances import CHEBYSHEV, MANHATTAN, SQUARED, panel_distances
-from plainlearn.core.kernels import kernel
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.simd import at_most, first_lane, splat
 
+_ROUNDED_UP = 1 + 1e-9
+_LONG_LIST = 32
 NOBODY = np.iinfo(np.int64).max  # fills an empty slot, and ranks after every real row
 
 
@@ -43,6 +45,13 @@ def room_within(radii: Floats, n_slots: int) -> Found:
     return found
 
 
+def listed(found: Found) -> tuple[Floats, Ints]:
+    """The distances and rows within each query's radius, end to end."""
+    slots = np.arange(found.rows.shape[1])
+    is_filled = (slots > 0) & (slots <= found.counts[:, None])
+    return found.distances[is_filled], found.rows[is_filled]
+
+
 def forget(found: Found, queries: Ints) -> None:
     """Empty the slots of these queries."""
     found.counts[queries] = 0
@@ -50,32 +59,55 @@ def forget(found: Found, queries: Ints) -> None:
         found.distances[queries], found.rows[queries] = np.inf, NOBODY
 
 
-@kernel(inline=True)
+@step
+def start_at(found: Found, q: int, bar: float) -> None:
+    """Empty a query's slots, given a distance that at least k rows are known to be within."""
+    for slot in range(found.rows.shape[1]):
+        found.distances[q, slot], found.rows[q, slot] = bar, NOBODY
+
+
+@step
 def ranks_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
     return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
 
 
-@kernel(inline=True)
+@step
+def is_only_a_bound(power: float) -> bool:
+    """For other powers, ``panel_distances`` gives the widest gap."""
+    return (power != SQUARED) & (power != MANHATTAN) & (power != CHEBYSHEV)
+
+
+@step
 def offer_panel(
     found: Found, queries: Floats, q: int, panels: Floats, p: int, rows: Ints, power: float
 ) -> None:
     """Measure a panel, and offer the few points that are within the bar. ``rows`` names them."""
     distances = panel_distances(queries, q, panels, p, power)
-    is_only_a_bound = (power != SQUARED) & (power != MANHATTAN) & (power != CHEBYSHEV)
     close = at_most(distances, splat(panels, found.distances[q, 0]))
     while close:
         lane = first_lane(close)
         close &= close - 1
         position, distance = p * len(distances) + lane, distances[lane]
         if position < len(rows):
-            if is_only_a_bound and distance > 0:
-                distance = _minkowski(queries[q], panels[p], lane, distance, power)
+            if is_only_a_bound(power) and distance > 0:
+                bar = found.distances[q, 0]
+                distance = _minkowski(queries[q], panels[p], lane, distance, power, bar)
             offer(found, q, distance, rows[position])
 
 
-@kernel
-def _minkowski(query: Floats, panel: Floats, lane: int, widest: float, power: float) -> float:
-    """(Σ gap^power)^(1 / power), in units of the widest gap so that no power overflows."""
+@kernel(borrows=True, inner=True)
+def _minkowski(
+    query: Floats, panel: Floats, lane: int, widest: float, power: float, bar: float
+) -> float:
+    """(Σ gap^power)^(1 / power), in units of the widest gap so that no power overflows.
+
+    Gaps with a given sum are shortest when all are equal, which rules out most other rows.
+    """
+    gaps = 0.0
+    for f in range(len(query)):
+        gaps += abs(panel[f, lane] - query[f])
+    if gaps * min(len(query) ** (1 / power - 1), 1.0) > bar * _ROUNDED_UP:
+        return np.inf
     total, is_whole = 0.0, power < 100 and power % 1 == 0  # then multiplying is far quicker
     for f in range(len(query)):
         gap = abs(panel[f, lane] - query[f]) / widest
@@ -83,7 +115,7 @@ def _minkowski(query: Floats, panel: Floats, lane: int, widest: float, power: fl
     return widest * total ** (1 / power)
 
 
-@kernel(inline=True)
+@step
 def offer(found: Found, q: int, distance: float, row: int) -> None:
     """Keep this row as a neighbour of query q, if it clears the bar."""
     distances, rows, counts, within_radius = found
@@ -97,7 +129,7 @@ def offer(found: Found, q: int, distance: float, row: int) -> None:
         _replace_worst(distances, rows, q, rows.shape[1], distance, row)
 
 
-@kernel(inline=True)
+@step
 def _replace_worst(
     distances: Floats, rows: Ints, q: int, size: int, distance: float, row: int
 ) -> None:
@@ -114,8 +146,20 @@ def _replace_worst(
     distances[q, slot], rows[q, slot] = distance, row
 
 
-@kernel
-def sort_nearest(distances: Floats, rows: Ints) -> None:
+def sort_nearest(found: Found) -> tuple[Floats, Ints]:
+    """The distances and rows, nearest first."""
+    distances, rows = found.distances, found.rows
+    if rows.shape[1] >= _LONG_LIST:
+        order = distances.argsort()  # much faster, but it leaves ties in any order
+        in_order = np.take_along_axis(distances, order, 1)
+        if not (in_order[:, 1:] == in_order[:, :-1]).any():
+            return in_order, np.take_along_axis(rows, order, 1)
+    _sort_heaps(distances, rows)
+    return distances, rows
+
+
+@kernel(borrows=True)
+def _sort_heaps(distances: Floats, rows: Ints) -> None:
     """Turn each heap into a list, nearest first, by moving its worst to the end over and over."""
     for q in range(len(rows)):
         for last in range(rows.shape[1] - 1, 0, -1):

@@ -21,7 +21,7 @@ from plainlearn.core.sketch import frame_positions
 from plainlearn.core.sparse_distances import dense_if_full
 from plainlearn.core.threads import map_blocks, thread_count
 from plainlearn.neighbors.brute import BLOCK_QUERIES, FEW_ROWS, BruteForce
-from plainlearn.neighbors.found import Found, room_for_nearest, room_within, sort_nearest
+from plainlearn.neighbors.found import Found, listed, room_for_nearest, room_within, sort_nearest
 from plainlearn.neighbors.inverted import InvertedIndex
 from plainlearn.neighbors.kdtree import KDTree
 from plainlearn.neighbors.metrics import AnyMetric, Disguise, fast_disguise
@@ -96,29 +96,34 @@ class Index:
         def search(part: slice) -> None:
             found = room_for_nearest(part.stop - part.start, k)
             self.searcher.search(self._queries(X, part), found)
-            sort_nearest(found.distances, found.rows)
-            distances[part], rows[part] = self.disguise.reported(found.distances), found.rows
+            searched, rows[part] = sort_nearest(found)
+            distances[part] = self.disguise.reported(searched)
 
         map_blocks(search, n_queries, self._block_queries(n_queries, k, n_jobs), n_jobs)
         return distances, rows
 
-    def within(self, X: Matrix, radii: Floats, n_jobs: int | None) -> sparse.csr_array:
-        """A queries x rows matrix that stores the distances up to each query's radius."""
-        n_slots = _FIRST_RADIUS_SLOTS
+    def within(self, X: Matrix, radii: Floats, n_jobs: int | None) -> tuple[Floats, Ints, Ints]:
+        """The distances and rows up to each query's radius, end to end, and how many each has."""
         with np.errstate(over="ignore"):
             bars = self.disguise.searched(radii) * _ROUNDED_UP
 
-        def search(part: slice) -> sparse.csr_array:
+        def search(part: slice) -> tuple[Floats, Ints, Ints]:
             nonlocal n_slots  # a block that runs out of room searches again, and warns the rest
             queries, found = self._queries(X, part), room_within(bars[part], n_slots)
             self.searcher.search(queries, found)
             if (most := int(found.counts.max())) >= found.rows.shape[1]:
-                found, n_slots = room_within(bars[part], most), most + most // 4
+                found, n_slots = room_within(bars[part], most), min(3 * most, self.n_rows)
                 self.searcher.search(queries, found)
-            return self._graph(found, radii[part])
+            return self._in_row_order(found, radii[part])
 
-        block = min(BLOCK_QUERIES, self._block_queries(len(radii), 1, n_jobs))
-        return sparse.vstack(map_blocks(search, len(radii), block, n_jobs), format="csr")
+        n_slots, block = (
+            _FIRST_RADIUS_SLOTS,
+            min(BLOCK_QUERIES, self._block_queries(len(radii), 1, n_jobs)),
+        )
+        if len(radii) > 8 * TILE:
+            search(slice(0, TILE))  # to learn how much room is needed
+        distances, rows, counts = zip(*map_blocks(search, len(radii), block, n_jobs), strict=True)
+        return np.concatenate(distances), np.concatenate(rows), np.concatenate(counts)
 
     def _queries(self, X: Matrix, part: slice) -> Matrix:
         """Some rows of X, as sparse or dense as the points that they are to meet."""
@@ -129,18 +134,16 @@ class Index:
             queries = read_only(queries.toarray())
         return self.disguise.points(queries, True)
 
-    def _graph(self, found: Found, radii: Floats) -> sparse.csr_array:
-        """The filled slots, each query's in training order."""
-        slots = np.arange(found.rows.shape[1])
-        is_filled = (slots > 0) & (slots <= found.counts[:, None])
-        distances, rows = self.disguise.reported(found.distances[is_filled]), found.rows[is_filled]
-        query = np.repeat(np.arange(len(radii)), found.counts)
-        order = np.argsort(query * self.n_rows + rows)
-        distances, rows = distances[order], rows[order]
-        if not (is_inside := distances <= radii[query]).all():
-            distances, rows, query = distances[is_inside], rows[is_inside], query[is_inside]
-        starts = np.searchsorted(query, np.arange(len(radii) + 1))
-        return sparse.csr_array((distances, rows, starts), (len(radii), self.n_rows))
+    def _in_row_order(self, found: Found, radii: Floats) -> tuple[Floats, Ints, Ints]:
+        (searched, rows), query = listed(found), np.repeat(np.arange(len(radii)), found.counts)
+        distances = self.disguise.reported(searched)
+        if isinstance(self.searcher, KDTree):  # the others go through the rows in order
+            order = np.argsort(query * self.n_rows + rows)
+            distances, rows = distances[order], rows[order]
+        if (is_inside := distances <= radii.repeat(found.counts)).all():
+            return distances, rows, found.counts
+        counts = np.bincount(query[is_inside], minlength=len(radii))
+        return distances[is_inside], rows[is_inside], counts
 
     def _block_queries(self, n_queries: int, k: int, n_jobs: int | None) -> int:
         """Queries do not affect each other, so the blocks may follow the number of threads."""

@@ -19,7 +19,7 @@ from plainlearn.core.sparse_distances import (
     merged_distance,
     slack,
 )
-from plainlearn.neighbors.found import NOBODY, Found, offer
+from plainlearn.neighbors.found import Found, offer, start_at
 
 _BLOCK_WORK = 1 << 28  # stored values read, at worst, before Ctrl-C is heard
 
@@ -59,7 +59,7 @@ def _search(
 def _set_bar(
     found: Found, q: int, own: float, lengths: Floats, overlaps: Floats, stretch: float
 ) -> None:
-    """Find the k-th smallest upper end, and leave it in every slot for real rows to replace."""
+    """Find the k-th smallest upper end, and start again from there."""
     bars = found.distances
     for first in range(0, len(lengths), LANES):
         highs = _bracket_ends(own, lengths, overlaps, first, stretch)
@@ -68,8 +68,7 @@ def _set_bar(
             lane = first_lane(close)
             close &= close - 1
             offer(found, q, highs[lane], first + lane)
-    for slot in range(bars.shape[1]):
-        bars[q, slot], found.rows[q, slot] = bars[q, 0], NOBODY
+    start_at(found, q, bars[q, 0])
 
 
 @step

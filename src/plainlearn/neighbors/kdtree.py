@@ -17,13 +17,22 @@ from typing import NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, read_only
-from plainlearn.core.distances import MANHATTAN, SQUARED, pack
-from plainlearn.core.kernels import kernel
+from plainlearn.core.distances import LANES, MANHATTAN, SQUARED, pack, panel_distances
+from plainlearn.core.kernels import kernel, step
+from plainlearn.core.simd import Vector, if_less, load, splat
 from plainlearn.core.threads import map_blocks
-from plainlearn.neighbors.found import NOBODY, Found, offer_panel, ranks_before
+from plainlearn.neighbors.found import (
+    NOBODY,
+    Found,
+    is_only_a_bound,
+    offer_panel,
+    ranks_before,
+    start_at,
+)
 
 LEAF = 64  # a whole number of panels on every CPU
-_BUILD_BLOCK = 256 * LEAF
+_PANELS = LEAF // LANES
+_BUILD_BLOCK = 512 * LEAF
 _MAX_DEPTH = 64
 
 
@@ -46,7 +55,11 @@ class KDTree:
         self.rows = _order_by_leaf(points, n_leaves)
         filled = np.concatenate([self.rows, np.full(-len(points) % LEAF, self.rows[-1])])
         self.panels = pack(points, filled)
-        self.boxes = _boxes(self.panels, filled, n_leaves)
+        shape = (2 * n_leaves, points.shape[1])
+        self.boxes = Boxes(
+            np.full(shape, np.inf), np.full(shape, -np.inf), np.full(shape[0], NOBODY)
+        )
+        _fill_boxes(self.panels, filled, self.boxes)
 
     def search(self, queries: Floats, found: Found) -> int:
         """Fill ``found``, and return the number of leaves that had to be measured."""
@@ -68,13 +81,16 @@ def _order_by_leaf(points: Floats, n_leaves: int) -> Ints:
     """The row numbers, arranged so that every node's rows lie side by side."""
     rows, keys = np.arange(len(points)), np.empty(len(points))
 
-    def halve(node_rows: int, part: slice) -> None:
-        _halve_nodes(points, rows[part], keys[part], node_rows)
+    def halve(node_rows: int, least: int, part: slice) -> None:
+        while node_rows > least:
+            _halve_nodes(points, rows[part], keys[part], node_rows)
+            node_rows //= 2
 
     node_rows = n_leaves * LEAF
-    while node_rows > LEAF:
-        map_blocks(partial(halve, node_rows), len(points), max(node_rows, _BUILD_BLOCK))
+    while node_rows > _BUILD_BLOCK:
+        map_blocks(partial(halve, node_rows, node_rows // 2), len(points), node_rows)
         node_rows //= 2
+    map_blocks(partial(halve, node_rows, LEAF), len(points), node_rows)  # each stays in the cache
     return rows
 
 
@@ -102,7 +118,7 @@ def _halve_nodes(points: Floats, rows: Ints, keys: Floats, node_rows: int) -> No
                 break
 
 
-@kernel(inline=True)
+@step
 def _widest_feature(points: Floats, rows: Ints, start: int, stop: int) -> int:
     """Judged from 16 of the node's rows."""
     widest, greatest, step = 0, 0.0, (stop - start) // 16
@@ -116,7 +132,7 @@ def _widest_feature(points: Floats, rows: Ints, start: int, stop: int) -> int:
     return widest
 
 
-@kernel(inline=True)
+@step
 def _partition(rows: Ints, keys: Floats, start: int, stop: int, pivot: float) -> int:
     """Move the keys below the pivot to the front. Swapping always spares an unguessable branch."""
     cut = start
@@ -128,25 +144,33 @@ def _partition(rows: Ints, keys: Floats, start: int, stop: int, pivot: float) ->
     return cut
 
 
-def _boxes(panels: Floats, rows: Ints, n_leaves: int) -> Boxes:
-    by_leaf = panels.reshape(len(rows) // LEAF, -1, *panels.shape[1:])
-    return Boxes(
-        _up_the_tree(np.minimum, by_leaf.min(axis=1).min(axis=2), np.inf, n_leaves),
-        _up_the_tree(np.maximum, by_leaf.max(axis=1).max(axis=2), -np.inf, n_leaves),
-        _up_the_tree(np.minimum, rows.reshape(-1, LEAF).min(axis=1), NOBODY, n_leaves),
-    )
+@kernel(borrows=True)
+def _fill_boxes(panels: Floats, rows: Ints, boxes: Boxes) -> None:
+    """Each leaf's box holds its rows, and each other box its two children."""
+    lows, highs, earliest = boxes
+    n_leaves = len(earliest) // 2
+    for leaf in range(len(rows) // LEAF):
+        for f in range(panels.shape[1]):
+            low = high = load(panels, (leaf * _PANELS, f, 0))
+            for p in range(1, _PANELS):
+                values = load(panels, (leaf * _PANELS + p, f, 0))
+                low, high = if_less(values, low, values, low), if_less(high, values, values, high)
+            lows[n_leaves + leaf, f], highs[n_leaves + leaf, f] = -_largest(-low), _largest(high)
+        for i in range(LEAF):
+            earliest[n_leaves + leaf] = min(earliest[n_leaves + leaf], rows[leaf * LEAF + i])
+    for node in range(n_leaves - 1, 0, -1):
+        earliest[node] = min(earliest[2 * node], earliest[2 * node + 1])
+        for f in range(panels.shape[1]):
+            lows[node, f] = min(lows[2 * node, f], lows[2 * node + 1, f])
+            highs[node, f] = max(highs[2 * node, f], highs[2 * node + 1, f])
 
 
-def _up_the_tree(combine: np.ufunc, leaves: Floats, if_empty: float, n_leaves: int) -> Floats:
-    """A value for every node, each combined from those of its two children."""
-    nodes = np.full((2 * n_leaves, *leaves.shape[1:]), if_empty)
-    nodes[n_leaves : n_leaves + len(leaves)] = leaves
-    first = n_leaves
-    while first > 1:
-        level = nodes[first : 2 * first]
-        combine(level[::2], level[1::2], out=nodes[first // 2 : first])
-        first //= 2
-    return read_only(nodes)
+@step
+def _largest(values: Vector) -> float:
+    largest = values[0]
+    for lane in range(1, LANES):
+        largest = max(largest, values[lane])
+    return largest
 
 
 # Searching
@@ -165,18 +189,21 @@ def _search(
     """Go depth first, nearer child first, so that the bar drops early."""
     nodes, gaps = stack
     lows, highs, earliest = boxes
-    n_leaves, panels_per_leaf = len(earliest) // 2, LEAF // panels.shape[2]
-    n_measured = 0
+    n_leaves, n_measured, k = len(earliest) // 2, 0, found.rows.shape[1]
+    can_guess = k <= LANES and not found.within_radius and not is_only_a_bound(power)
     for q in range(len(queries)):
-        nodes[0], gaps[0], waiting = 1, 0.0, 1
+        nodes[0], gaps[0], waiting, n_before = 1, 0.0, 1, n_measured
         while waiting:
             waiting -= 1
             node, gap = nodes[waiting], gaps[waiting]
             # A box that only ties with the bar is opened if it holds an earlier row.
             while ranks_before(gap, earliest[node], found.distances[q, 0], found.rows[q, 0]):
                 if node >= n_leaves:
-                    first = (node - n_leaves) * panels_per_leaf
-                    for p in range(first, first + panels_per_leaf):
+                    first = (node - n_leaves) * _PANELS
+                    is_full = first * LANES + LEAF <= len(rows)
+                    if can_guess and is_full and n_measured == n_before:
+                        start_at(found, q, _first_bar(queries, q, panels, first, power, k))
+                    for p in range(first, first + _PANELS):
                         offer_panel(found, queries, q, panels, p, rows, power)
                     n_measured += 1
                     break
@@ -190,7 +217,20 @@ def _search(
     return n_measured
 
 
-@kernel(inline=True)
+@step
+def _first_bar(queries: Floats, q: int, panels: Floats, first: int, power: float, k: int) -> float:
+    """Of each lane's nearest row in a leaf, the k-th. It spares the heap most of the others."""
+    nearest, zero, one = splat(panels, np.inf), splat(panels, 0.0), splat(panels, 1.0)
+    for p in range(first, first + _PANELS):
+        distances = panel_distances(queries, q, panels, p, power)
+        nearest = if_less(distances, nearest, distances, nearest)
+    n_nearer = zero
+    for lane in range(LANES):
+        n_nearer = if_less(splat(panels, nearest[lane]), nearest, n_nearer + one, n_nearer)
+    return _largest(if_less(n_nearer, splat(panels, k), nearest, zero))
+
+
+@step
 def _box_distance(
     queries: Floats, q: int, lows: Floats, highs: Floats, node: int, power: float
 ) -> float:

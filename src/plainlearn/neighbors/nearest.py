@@ -120,10 +120,11 @@ class NearestNeighbors(NeighborsModel):
         radii = np.asarray(self.radius if radius is None else radius, np.float64)
         if radii.shape not in ((), (n_queries,)) or not np.all(radii >= 0):
             raise ValueError("radius must be zero or more: one number, or one for each query.")
-        graph = self._index.within(queries, np.broadcast_to(radii, n_queries), self.n_jobs)
-        distances, rows, starts = graph.data, graph.indices.astype(np.int64), graph.indptr
+        radii = np.broadcast_to(radii, n_queries)
+        distances, rows, counts = self._index.within(queries, radii, self.n_jobs)
+        starts = np.concatenate([[0], counts.cumsum()])
         if X is None or nearest_first:
-            query = np.repeat(np.arange(n_queries), np.diff(starts))
+            query = np.repeat(np.arange(n_queries), counts)
             kept = np.lexsort((distances, query)) if nearest_first else np.arange(len(rows))
             kept = kept[rows[kept] != query] if X is None else kept
             distances, rows = distances[kept], rows[kept]
