@@ -164,6 +164,10 @@ print("by products:   ", q * q + x * x - 2 * q * x)
 # whatever the rounding did. The few that remain are measured by differences, so the shortcut never
 # changes the answer. See [neighbors/brute.py](../src/plainlearn/neighbors/brute.py).
 #
+# **With sparse rows, such as word counts, it looks words up.** Only the columns that two rows share
+# add to $q \cdot x$, so it keeps for each column a list of the rows that use it, like the index of
+# a book. See [neighbors/inverted.py](../src/plainlearn/neighbors/inverted.py).
+#
 # ## Exercise
 #
 # A very close neighbour deserves more say than one at the edge of the circle. Give each neighbour

@@ -317,5 +317,16 @@ def test_predict_names_nan_even_beside_a_larger_value():
         KMeans(1).fit([[0], [1]]).predict([[1e200], [-np.nan]])
 
 
+@pytest.mark.parametrize("container", [np.float32, np.float64, sparse.csr_array])
+@pytest.mark.parametrize("method", ["fit", "predict", "transform", "score"])
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_every_method_refuses_what_is_not_finite(container, method, value, message):
+    X = np.eye(40)
+    model = KMeans(3, random_state=0).fit(X)
+    X[-1, -1] = value
+    with pytest.raises(ValueError, match=message):
+        getattr(model, method)(container(X))
+
+
 def test_saving():
     assert_survives_saving(KMeans(3, random_state=0).fit(noise(60, 2)), noise(9, 2))

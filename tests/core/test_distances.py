@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from plainlearn.core.arrays import read_only
 from plainlearn.core.distances import fill_distances, pack
 
-SHAPES = [(1, 1, 1), (3, 16, 2), (5, 37, 7), (8, 130, 40)]
+SHAPES = [(2, 17, 9), (1, 1, 1), (3, 16, 2), (5, 37, 7), (8, 130, 40)]
 
 
 def queries_and_points(n_queries, n_points, n_features, offset=0.0):

@@ -160,7 +160,7 @@ def test_a_sparse_graph_offers_only_what_it_stores():
     within = model.radius_neighbors_graph(graph), plain.radius_neighbors_graph(X)
     assert_array_equal(within[0].toarray(), within[1].toarray())
     assert_survives_saving(model, graph)
-    with pytest.raises(ValueError, match="21 neighbors .* only 20"):
+    with pytest.raises(ValueError, match=r"21 neighbors .* only 20"):
         model.kneighbors(graph, 21)
     with pytest.raises(TypeError, match="zero"):
         model.fit(graph.todok())

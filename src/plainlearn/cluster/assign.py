@@ -35,7 +35,6 @@ from plainlearn.core.sketch import (
     as_floats,
     draw,
     empty_sketch,
-    frame_of,
     sketch_points,
     sketch_queries,
 )
@@ -74,7 +73,7 @@ class Centres:
         return labels[: len(X)]
 
 
-def block_rows(n_rows: int, n_features: int, n_clusters: int) -> int:
+def _block_rows(n_rows: int, n_features: int, n_clusters: int) -> int:
     """Blocks of equal size, and an even number of them, since an odd one out would idle a core."""
     row_work = (n_clusters + 8) * (n_features + 8)
     most = max(min(_LEAST_ROWS_PER_CENTRE * n_clusters, 1024), _BLOCK_WORK // row_work)
@@ -91,7 +90,7 @@ class Assigner:
     def __init__(self, rows: Rows, n_clusters: int, frame: Frame | None) -> None:
         self.rows, self.frame = rows, frame
         self.sketches: dict[int, Sketch] | None = {} if isinstance(rows, MemoryRows) else None
-        self.block_rows = block_rows(rows.n_rows, rows.n_features, n_clusters)
+        self.block_rows = _block_rows(rows.n_rows, rows.n_features, n_clusters)
         self.centres = frame and Centres((n_clusters, rows.n_features), frame)
 
     def reduce(
@@ -101,9 +100,7 @@ class Assigner:
         merge: Callable[[Any, Any], Any] = operator.add,
     ) -> Any:
         """Like ``rows.reduce``, but ``summarise`` gets each block together with its labels."""
-        if (
-            self.centres is None
-        ):  # one block, or the wide sums of many would cost more than the rows
+        if self.centres is None:  # all at once: wide sums for many blocks would cost too much
             labelled = partial(_with_sparse_labels, summarise, centres)
             return self.rows.reduce(labelled, merge, self.rows.n_rows)
         labelled = partial(_with_labels, summarise, self.centres.move_to(centres), self.sketches)
@@ -112,10 +109,6 @@ class Assigner:
     def labels(self, centres: Floats) -> Ints:
         """The nearest centre of every row."""
         return np.concatenate(self.reduce(centres, lambda block, labels: [labels]))
-
-
-def frame_for(sample: Matrix) -> Frame | None:
-    return None if sparse.issparse(sample) else frame_of(sample)
 
 
 def _with_sparse_labels(summarise: Summarise, centres: Floats, block: Block) -> Any:

@@ -21,7 +21,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 
 from plainlearn.cluster import sparse_rows
-from plainlearn.cluster.assign import Assigner, Centres, frame_for, squared_errors
+from plainlearn.cluster.assign import Assigner, Centres, squared_errors
 from plainlearn.cluster.lloyd import Clusters
 from plainlearn.cluster.seeding import careful_start, random_rows, starting_sample
 from plainlearn.core.arrays import Data, Floats, Ints, cached_rows, kernel_ready, shared_rows
@@ -47,7 +47,7 @@ class _Run(NamedTuple):
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Iterative, Estimator):
-    """Group the rows around k centres.
+    """Group the rows around k centres. Sparse X stays sparse.
 
     Parameters
     ----------
@@ -142,9 +142,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
     @fitting
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Run Lloyd's algorithm from each start, and keep the best run. ``y`` is ignored."""
-        rows = training_rows(
-            self, X, None, sample_weight, many_passes=True, keep_sparse=True, finite=False
-        )
+        rows = self._rows(X, sample_weight, many_passes=True)
         assigner, n_starts = self._training_assigner(rows), self._n_starts()
         random = check_random_state(self.random_state)
         with self._training(X, y, n_starts * int(self.max_iter)) as training:
@@ -212,6 +210,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
             return 1 if self.init == "k-means++" else _STARTS_BY_CHANCE
         return int(self.n_init)
 
+    def _rows(self, X: Data, sample_weight: Data, **needs: bool) -> Rows:
+        rows = training_rows(self, X, None, sample_weight, keep_sparse=True, finite=False, **needs)
+        if isinstance(rows, MemoryRows):
+            rows.X = dense_if_full(rows.X)
+        return rows
+
     def _training_assigner(self, rows: Rows) -> Assigner:
         if rows.n_rows < self.n_clusters:
             raise ValueError(f"n_samples={rows.n_rows} should be >= n_clusters={self.n_clusters}.")
@@ -219,7 +223,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         require_not_vanishing(largest)
         if not 1e-50 <= heaviest <= 1e50:
             raise ValueError("The largest sample_weight must be from 1e-50 to 1e50. Rescale them.")
-        return _assigner(rows, int(self.n_clusters))
+        some = rows.take(frame_positions(rows.n_rows)).X
+        return Assigner(
+            rows, int(self.n_clusters), None if sparse.issparse(some) else frame_of(some)
+        )
 
     def _warn_if_unfinished(self, run: _Run) -> None:
         n_found = np.count_nonzero(run.clusters.weights)
@@ -246,23 +253,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         def label(rows: slice) -> Ints:
             return ready.label_once(X[rows], _magnitude)
 
-        work = (X.shape[1] + 4) * (len(centres) + 24) // 32
-        return np.concatenate(
-            map_blocks(label, len(X), WIDTH * -(-shared_rows(len(X), work) // WIDTH))
-        )
+        n_rows = shared_rows(len(X), (X.shape[1] + 4) * (len(centres) + 24) // 32)
+        return np.concatenate(map_blocks(label, len(X), WIDTH * -(-n_rows // WIDTH)))
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of these rows, so that higher is better."""
-        rows = training_rows(
-            self, X, None, sample_weight, first=False, keep_sparse=True, finite=False
-        )
-        rows.reduce(_extremes, np.maximum)
+        rows = self._rows(X, sample_weight, first=False)
         centres = kernel_ready(self.cluster_centers_)
+        frame = None if sparse.issparse(rows.take(np.arange(1)).X) else self._frame
 
         def inertia(block: Block, labels: Ints) -> float:
+            _magnitude(block.X)
             return float(np.sum(block.weight * squared_errors(block.X, centres, labels)))
 
-        return -_assigner(rows, len(centres)).reduce(centres, inertia)
+        return -Assigner(rows, len(centres), frame).reduce(centres, inertia)
 
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre."""
@@ -301,20 +305,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         self._frame = _frame_among(centres)
 
 
-_magnitude = partial(
-    magnitude, KMeans()
-)  # a blank model, so that no fitted one travels to the rows
+# A blank model gives its name to errors, so that no fitted one travels to the rows.
+_magnitude = partial(magnitude, KMeans())
 
 
 def _frame_among(centres: Floats) -> Frame:
     """Any frame gives the same labels, so this one still serves if a user moves the centres."""
     return frame_of(centres[frame_positions(len(centres))])
-
-
-def _assigner(rows: Rows, n_clusters: int) -> Assigner:
-    if isinstance(rows, MemoryRows):
-        rows.X = dense_if_full(rows.X)
-    return Assigner(rows, n_clusters, frame_for(rows.take(frame_positions(rows.n_rows)).X))
 
 
 def _extremes(block: Block) -> Floats:

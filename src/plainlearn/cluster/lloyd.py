@@ -16,6 +16,7 @@ cluster has nothing stored in a column, that adds -Z a to S and Z a² to Q.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +25,7 @@ from plainlearn.cluster.assign import Assigner
 from plainlearn.cluster.sample import dense_rows, farthest_rows
 from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
 from plainlearn.core.kernels import kernel
-from plainlearn.core.row_access import SparseRows, kernel_rows
+from plainlearn.core.row_access import kernel_rows
 from plainlearn.core.rows import Block, MemoryRows
 
 W, Q = -2, -1  # a cluster's sums are one row of a matrix: first S, then these two
@@ -162,13 +163,7 @@ def _move_rows(
 
 @kernel(borrows=True)
 def _move_values(
-    X: SparseRows,
-    weight: Floats,
-    before: Ints,
-    after: Ints,
-    anchors: Floats,
-    sums: Floats,
-    stored: Floats,
+    X: Any, weight: Floats, before: Ints, after: Ints, anchors: Floats, sums: Floats, stored: Floats
 ) -> None:
     """``stored`` sums, for each cluster and column, the weight of the rows with a value there."""
     for row in range(len(weight)):

@@ -6,7 +6,8 @@ and none in another, which ``mending`` puts right.
 
 Large data are seeded from a sample, so this cost does not grow with the rows. A plain sample can
 miss a small cluster altogether. So the start is mended again, on a sample that favours the rows it
-serves badly, and all the rows judge whether that helped.
+serves badly, and all the rows judge whether that helped. If they are hardly more than that
+sample, the start is simply mended on all of them.
 
 Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding" (2007).
 Bachem, Lucic and Krause, "Practical coreset constructions for machine learning" (2017).
@@ -74,7 +75,7 @@ def _seeds_mended(
     sample: Block, k: int, frame: Frame | None, random: np.random.RandomState
 ) -> Floats:
     """A sparse sample uses few of the columns, so the others are left out meanwhile."""
-    centres, used = np.zeros((k, sample.X.shape[1])), slice(None)
+    centres, used = np.zeros((k, sample.X.shape[1])), np.arange(sample.X.shape[1])
     if sparse.issparse(sample.X) and 0 < sample.X.nnz < 8 * sample.X.shape[1]:
         used = np.flatnonzero(np.bincount(sample.X.indices))
         sample = sample._replace(X=sample.X[:, used])
@@ -96,8 +97,9 @@ def _mended_on_all(assigner: Assigner, centres: Floats) -> Clusters:
 
 
 def _all_of(rows: Rows) -> Block:
-    in_memory = isinstance(rows, MemoryRows)
-    return rows.block(slice(0, rows.n_rows)) if in_memory else rows.take(np.arange(rows.n_rows))
+    if isinstance(rows, MemoryRows):
+        return rows.block(slice(0, rows.n_rows))
+    return rows.take(np.arange(rows.n_rows))
 
 
 def _telling_size(sample: Block, k: int) -> int:

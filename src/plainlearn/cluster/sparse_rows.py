@@ -8,7 +8,7 @@ calls between centres, are measured again exactly. The labels are those of the s
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -37,9 +37,13 @@ class Packed(NamedTuple):
 def nearest(X: Matrix, centres: Floats) -> Ints:
     """Each row's nearest centre; of equally near ones, the first. Columns may be in any order."""
 
-    def label(X: Matrix, exact: SparseRows) -> Ints:
-        labels, doubt = np.empty(X.shape[0], np.int32), slack(X.shape[1])
-        _map_rows(X, centres, lambda part, *given: _choose(*given, doubt, exact, labels[part]))
+    def label(X: Matrix, exact: Any) -> Ints:
+        labels = np.empty(X.shape[0], np.int32)
+
+        def choose(part: slice, rows: SparseRows, packed: Packed, products: Floats) -> None:
+            _choose(rows, packed, products, slack(X.shape[1]), exact, labels[part])
+
+        _map_rows(X, centres, choose)
         return labels
 
     labels = label(X, _NO_ROWS)
@@ -79,14 +83,11 @@ def _map_rows(
     packed = Packed(panels, read_only(places), squared_norms(centres))
 
     def work_on(part: slice) -> None:
-        products = np.empty((part.stop - part.start, len(panels) * LANES + 1))
-        work(
-            part, SparseRows(values, columns, starts[part.start : part.stop + 1]), packed, products
-        )
+        rows = SparseRows(values, columns, starts[part.start : part.stop + 1])
+        work(part, rows, packed, np.empty((part.stop - part.start, len(panels) * LANES + 1)))
 
-    map_blocks(
-        work_on, X.shape[0], shared_rows(X.shape[0], len(values) // X.shape[0] + len(centres))
-    )
+    n_rows = X.shape[0]
+    map_blocks(work_on, n_rows, shared_rows(n_rows, len(values) // n_rows + len(centres)))
 
 
 @kernel(borrows=True, inner=True)
@@ -140,7 +141,7 @@ def _fill_squares(
 
 @kernel(borrows=True)
 def _fill_errors(
-    X: SparseRows, centres: Floats, lengths: Floats, labels: Ints, x: Floats, errors: Floats
+    X: Any, centres: Floats, lengths: Floats, labels: Ints, x: Floats, errors: Floats
 ) -> None:
     for row in range(len(errors)):
         centre, apart = centres[labels[row]], lengths[labels[row]] + _spread(X, row, x)

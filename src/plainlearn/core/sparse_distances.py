@@ -16,7 +16,7 @@ were dense.
 Zobel and Moffat, "Inverted files for text search engines" (2006).
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -54,9 +54,10 @@ class Inverted(NamedTuple):
 
     @staticmethod
     def of(X: Matrix, power: float) -> "Inverted":
-        rows, lengths = kernel_rows(X), np.full(-(-X.shape[0] // LANES) * LANES, np.nan)
+        rows, columns = (cast(SparseRows, kernel_rows(form)) for form in (X, X.T.tocsr()))
+        lengths = np.full(-(-X.shape[0] // LANES) * LANES, np.nan)
         _fill_lengths(rows, power, lengths)
-        return Inverted(rows, kernel_rows(X.T.tocsr()), lengths, power)
+        return Inverted(rows, columns, lengths, power)
 
 
 @kernel(borrows=True)

@@ -76,7 +76,7 @@ class NeighborsModel(Estimator):
     def _check_rows(self, X: Data, *, fitting: bool = False) -> Matrix:
         metric, options = self._effective_metric() if fitting else self._index.recipe[:2]
         if metric == "precomputed" and sparse.issparse(X) and X.format in ("bsr", "dia", "dok"):
-            raise TypeError(f"The {X.format} format cannot tell a distance of zero from none.")
+            raise TypeError(f"{X.format} is not supported due to its handling of explicit zeros.")
         keep_sparse = takes_sparse(metric, options)
         return check_features(
             self, X, fitting=fitting, keep_sparse=keep_sparse, dtype=None, finite=False

@@ -36,7 +36,7 @@ FEW_ROWS = 256  # for these, nothing beats the plain way
 BLOCK_QUERIES = 128  # they stay in the cache while the points stream past
 _BLOCK_WORK = 1 << 34  # under a second, after which Ctrl-C is heard
 _ROWS_PER_SETTLED_ROW = 32  # settling one row takes as long as measuring this many in panels
-_SHORT_HEAP, _HEAP_WORK = 64, 11_000  # a slot of a long heap costs as much as this many gaps
+_GAPS_PER_HEAP_SLOT = 11_000  # each slot of a long heap takes as long as measuring this many
 _GIVEN_UP = -np.inf  # a bar that no row clears
 
 
@@ -56,6 +56,8 @@ class BruteForce:
     def __init__(self, points: Floats, power: float) -> None:
         self.points, self.power = points, power
         self.block_queries = max(TILE, min(BLOCK_QUERIES, _BLOCK_WORK // points.size))
+        as_costly = (points.size + 60 * len(points)) // _GAPS_PER_HEAP_SLOT  # as partitioning
+        self.longest_heap = max(64, min(as_costly, len(points) // _ROWS_PER_SETTLED_ROW))
         self.sketch = None
         if power == SQUARED and len(points) > FEW_ROWS:
             self.frame = frame_of(points[frame_positions(len(points))])
@@ -64,15 +66,9 @@ class BruteForce:
     def search(self, queries: Floats, found: Found) -> None:
         remaining = np.arange(len(queries))
         k = 1 if found.within_radius else found.rows.shape[1]
-        (n_rows, n_features), is_sketched = self.points.shape, self.sketch is not None
-        is_many = k * _ROWS_PER_SETTLED_ROW >= n_rows
-        if (
-            is_sketched
-            and k > _SHORT_HEAP
-            and (is_many or k * _HEAP_WORK > n_rows * (n_features + 60))
-        ):
+        if self.power == SQUARED and k > self.longest_heap:
             return self._select(queries, found)
-        if self.sketch is not None and not is_many:
+        if self.sketch is not None and k * _ROWS_PER_SETTLED_ROW < len(self.points):
             lists = self._shortlists(found, k)
             sketches = sketch_queries(queries, self.frame), self.sketch
             stride = _stride(self.sketch.values, len(queries), found)
@@ -90,9 +86,8 @@ class BruteForce:
         for part in row_blocks(len(queries), max(4 * TILE, 2 * CACHED_CELLS // n_rows)):
             distances = np.empty((part.stop - part.start, n_rows))
             fill_distances(queries[part], self._exact[0], distances)
-            _offer_up_to(
-                np.partition(distances, k - 1)[:, k - 1].copy(), distances, part.start, found
-            )
+            bars = np.partition(distances, k - 1)[:, k - 1].copy()
+            _offer_up_to(bars, distances, part.start, found)
 
     def _shortlists(self, found: Found, k: int) -> Shortlists:
         n_queries = len(found.rows)

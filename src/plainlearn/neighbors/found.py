@@ -45,13 +45,6 @@ def room_within(radii: Floats, n_slots: int) -> Found:
     return found
 
 
-def listed(found: Found) -> tuple[Floats, Ints]:
-    """The distances and rows within each query's radius, end to end."""
-    slots = np.arange(found.rows.shape[1])
-    is_filled = (slots > 0) & (slots <= found.counts[:, None])
-    return found.distances[is_filled], found.rows[is_filled]
-
-
 def forget(found: Found, queries: Ints) -> None:
     """Empty the slots of these queries."""
     found.counts[queries] = 0

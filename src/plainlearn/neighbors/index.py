@@ -7,21 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import (
-    Floats,
-    Ints,
-    Matrix,
-    cached_rows,
-    csr_rows,
-    kernel_ready,
-    read_only,
-)
+from plainlearn.core.arrays import Floats, Ints, Matrix, cached_rows, csr_rows, kernel_ready
 from plainlearn.core.distances import SQUARED, TILE, require_not_vanishing
 from plainlearn.core.sketch import frame_positions
 from plainlearn.core.sparse_distances import dense_if_full
 from plainlearn.core.threads import map_blocks, thread_count
 from plainlearn.neighbors.brute import BLOCK_QUERIES, FEW_ROWS, BruteForce
-from plainlearn.neighbors.found import Found, listed, room_for_nearest, room_within, sort_nearest
+from plainlearn.neighbors.found import Found, room_for_nearest, room_within, sort_nearest
 from plainlearn.neighbors.inverted import InvertedIndex
 from plainlearn.neighbors.kdtree import KDTree
 from plainlearn.neighbors.metrics import AnyMetric, Disguise, fast_disguise
@@ -58,6 +50,8 @@ class Index:
         fast = fast_disguise(recipe.metric, recipe.options)
         self.is_fast, self.disguise = fast is not None, fast or Disguise()
         self.tree = self._copy = None
+        if self.is_fast and sparse.issparse(X) and X.shape[1] <= _MAX_TREE_FEATURES:
+            X = X.toarray()
         if self.is_fast and _may_use_tree(X, recipe.algorithm):
             X = kernel_ready(X)
             require_not_vanishing(check(X))
@@ -84,9 +78,7 @@ class Index:
         points, power = self.disguise.points(dense_if_full(self.X), False), self.disguise.power
         if sparse.issparse(points):
             return InvertedIndex(points, power)
-        may_use_tree = sparse.issparse(self.X) and _may_use_tree(points, self.recipe.algorithm)
-        tree = _tree_if_faster(points, power, self.recipe) if may_use_tree else None
-        return tree or BruteForce(points, power)
+        return BruteForce(points, power)
 
     def nearest(self, X: Matrix, k: int, n_jobs: int | None) -> tuple[Floats, Ints]:
         """The distances and numbers of each query's k nearest rows, nearest first."""
@@ -104,6 +96,7 @@ class Index:
 
     def within(self, X: Matrix, radii: Floats, n_jobs: int | None) -> tuple[Floats, Ints, Ints]:
         """The distances and rows up to each query's radius, end to end, and how many each has."""
+        n_slots = _FIRST_RADIUS_SLOTS
         with np.errstate(over="ignore"):
             bars = self.disguise.searched(radii) * _ROUNDED_UP
 
@@ -116,10 +109,7 @@ class Index:
                 self.searcher.search(queries, found)
             return self._in_row_order(found, radii[part])
 
-        n_slots, block = (
-            _FIRST_RADIUS_SLOTS,
-            min(BLOCK_QUERIES, self._block_queries(len(radii), 1, n_jobs)),
-        )
+        block = min(BLOCK_QUERIES, self._block_queries(len(radii), 1, n_jobs))
         if len(radii) > 8 * TILE:
             search(slice(0, TILE))  # to learn how much room is needed
         distances, rows, counts = zip(*map_blocks(search, len(radii), block, n_jobs), strict=True)
@@ -131,12 +121,13 @@ class Index:
         if isinstance(self.searcher, InvertedIndex):
             queries = queries if sparse.issparse(X) else sparse.csr_array(queries)
         elif self.is_fast and sparse.issparse(X):
-            queries = read_only(queries.toarray())
+            queries = kernel_ready(queries.toarray())
         return self.disguise.points(queries, True)
 
     def _in_row_order(self, found: Found, radii: Floats) -> tuple[Floats, Ints, Ints]:
-        (searched, rows), query = listed(found), np.repeat(np.arange(len(radii)), found.counts)
-        distances = self.disguise.reported(searched)
+        slots, query = np.arange(found.rows.shape[1]), np.arange(len(radii)).repeat(found.counts)
+        is_filled = (slots > 0) & (slots <= found.counts[:, None])
+        distances, rows = self.disguise.reported(found.distances[is_filled]), found.rows[is_filled]
         if isinstance(self.searcher, KDTree):  # the others go through the rows in order
             order = np.argsort(query * self.n_rows + rows)
             distances, rows = distances[order], rows[order]
@@ -165,7 +156,7 @@ def _checked_copy(X: Matrix, check: Callable[[Matrix], float]) -> Matrix:
         return check(own[rows])
 
     require_not_vanishing(max(map_blocks(copy, len(X), 2 * cached_rows(X.shape[1]))))
-    return read_only(own)
+    return kernel_ready(own)
 
 
 def _may_use_tree(X: Matrix, algorithm: str) -> bool:
@@ -178,10 +169,9 @@ def _tree_if_faster(points: Floats, power: float, recipe: Recipe) -> KDTree | No
     tree, (n_rows, n_features) = KDTree(points, power), points.shape
     if recipe.algorithm != "auto":
         return tree
-    trial = read_only(points[frame_positions(n_rows)])
-    leaves = tree.search(trial, room_for_nearest(len(trial), min(recipe.k + 1, n_rows))) / len(
-        trial
-    )
+    trial = kernel_ready(points[frame_positions(n_rows)])
+    k = min(recipe.k + 1, n_rows)
+    leaves = tree.search(trial, room_for_nearest(len(trial), k)) / len(trial)
     # Rough processor cycles for one query.
     tree_cost = leaves * (50 * n_features + 100) * (3 if points.nbytes > _CACHED_BYTES else 1)
     brute_cost = 2000 + n_rows * (n_features + 4) / (24 if power == SQUARED else 8)

@@ -4,12 +4,14 @@ A query's overlaps bracket its distance to every row (see ``core.sparse_distance
 smallest upper end is the bar, and only the few rows whose bracket starts below it are measured.
 """
 
+from typing import Any
+
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Matrix
 from plainlearn.core.distances import LANES, TILE
 from plainlearn.core.kernels import kernel, step
-from plainlearn.core.row_access import SparseRows, kernel_rows
+from plainlearn.core.row_access import kernel_rows
 from plainlearn.core.simd import Vector, at_most, first_lane, load, splat
 from plainlearn.core.sparse_distances import (
     UNDERFLOW,
@@ -37,9 +39,7 @@ class InvertedIndex:
 
 
 @kernel(borrows=True)
-def _search(
-    queries: SparseRows, points: Inverted, slack: float, overlaps: Floats, found: Found
-) -> None:
+def _search(queries: Any, points: Inverted, slack: float, overlaps: Floats, found: Found) -> None:
     bars, lengths = found.distances, points.lengths
     for q in range(len(bars)):
         fill_overlaps(queries, q, points, overlaps)

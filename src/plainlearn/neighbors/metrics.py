@@ -22,7 +22,7 @@ from scipy import sparse
 from plainlearn.core.arrays import Floats, Ints, Matrix, kernel_ready, read_only
 from plainlearn.core.distances import CHEBYSHEV, MANHATTAN, SQUARED
 from plainlearn.core.kernels import kernel
-from plainlearn.core.row_access import SparseRows, kernel_rows
+from plainlearn.core.row_access import kernel_rows
 from plainlearn.neighbors.found import Found, offer
 
 _SPARSE_METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine", "precomputed")
@@ -123,7 +123,7 @@ class AnyMetric:
         self.block_queries = max(1, _BLOCK_PAIRS // points.shape[0])
 
     def search(self, queries: Matrix, found: Found) -> None:
-        distances = queries if self.metric == "precomputed" else self._measure(queries)
+        distances: Matrix = queries if self.metric == "precomputed" else self._measure(queries)
         if not sparse.issparse(distances):
             return _offer_all(kernel_ready(distances), found)
         fewest, k = np.diff(distances.indptr).min(), found.rows.shape[1]
@@ -154,8 +154,8 @@ def _offer_all(distances: Floats, found: Found) -> None:
 
 
 @kernel(borrows=True)
-def _offer_stored(graph: SparseRows, found: Found) -> None:
+def _offer_stored(graph: Any, found: Found) -> None:
     """In a graph of distances, only the stored entries are neighbours, stored zeros among them."""
     for q in range(len(found.rows)):
         for at in range(graph.starts[q], graph.starts[q + 1]):
-            offer(found, q, graph.values[at], np.int64(graph.columns[at]))
+            offer(found, q, graph.values[at], int(graph.columns[at]))
