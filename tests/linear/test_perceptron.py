@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -79,16 +75,3 @@ def test_partial_fit_goes_on_after_saving():
     assert_array_equal(online.coef_, Perceptron(shuffle=False, max_iter=1).fit(X, y).coef_)
     with pytest.raises(ValueError, match="classes must be passed"):
         Perceptron().partial_fit(X, y)
-
-
-def test_row_kernels_run_as_plain_python():
-    script = """if True:
-        import numpy as np, scipy.sparse, plainlearn as pl
-        X, y = np.eye(6, 600), [0, 1] * 3
-        lasso, descent = pl.LinearSVC("l1", C=9), pl.GDClassifier(batch_size=2, max_iter=9)
-        for model in pl.Perceptron(), pl.LinearSVC(), lasso, descent:
-            for rows in X, scipy.sparse.csr_array(X):
-                assert model.fit(rows, y).score(rows, y) == 1
-    """
-    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
-    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -26,9 +26,8 @@ from plainlearn.core.linear_classifier import LinearClassifier
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
 from plainlearn.core.probabilities import one_vs_all_probabilities
 from plainlearn.core.rows import Rows, training_rows
-from plainlearn.linear.batches import CLASS_LOSSES, REGRESSION_LOSS, LossKind
 from plainlearn.linear.descent_loop import Descent
-from plainlearn.linear.epochs import Plan
+from plainlearn.linear.descent_plan import CLASS_LOSSES, REGRESSION_LOSS, LossKind, Plan
 from plainlearn.linear.objective import SquaredCost
 
 

@@ -1,18 +1,21 @@
 """The loop that ``GDRegressor`` and ``GDClassifier`` share: plan, take epochs, watch the cost."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.estimator import NOT_NEGATIVE, POSITIVE, one_of, whole
 from plainlearn.core.linear_classifier import LinearModel
+from plainlearn.core.losses import Loss
 from plainlearn.core.moments import Moments, measure
 from plainlearn.core.objective import Objective
-from plainlearn.core.rows import Rows
-from plainlearn.linear.batches import LossKind
-from plainlearn.linear.epochs import Plan, Standardised, Textbook, automatic
+from plainlearn.core.rows import Block, Rows
+from plainlearn.linear.automatic_rate import automatic
+from plainlearn.linear.batches import shuffle_seed
+from plainlearn.linear.descent_plan import LossKind, Plan
+from plainlearn.linear.epochs import Standardised, Textbook
 
 
 class Descent(LinearModel):
@@ -60,7 +63,7 @@ class Descent(LinearModel):
 
     def _fit(self, rows: Rows, held_out: Rows | None, X: Data, y: Data) -> Self:
         plan = self._plan(rows, first=True)
-        point = plan.objective.at(self._start(plan, first=True))
+        point = plan.at(self._start(plan, first=True))
         if self.learning_rate != "auto":
             descent = Textbook(plan, float(self.learning_rate), 0)
         else:
@@ -79,7 +82,7 @@ class Descent(LinearModel):
                 if may_stop and descent.has_settled(point, tol):
                     if (successor := descent.successor()) is None:
                         break
-                    descent = successor
+                    descent, point = successor, successor.plan.at(point.theta)
             else:
                 if tol and descent.is_unfinished(point, tol):
                     self._warn_stopped_short(self._advice())
@@ -88,7 +91,7 @@ class Descent(LinearModel):
 
     def _partial_fit(self, rows: Rows, first: bool, X: Data, y: Data) -> Self:
         plan = self._plan(rows, first)
-        point = plan.objective.at(self._start(plan, first))
+        point = plan.at(self._start(plan, first))
         if self.learning_rate != "auto":
             descent = Textbook(plan, float(self.learning_rate), self.n_steps_)
         else:  # the more has been seen, the less a few new rows should move the model
@@ -117,7 +120,10 @@ class Descent(LinearModel):
         weight = self.weight_seen_ * (rows.n_rows / self.n_samples_seen_)
 
         objective = self._objective(rows)
-        baseline = objective.loss_at(objective.zeros()) / weight
+        baseline = (
+            float(rows.reduce(partial(_loss_of_zero_scores, objective.loss, objective.n_outputs)))
+            / weight
+        )
         if not np.isfinite(baseline):
             raise ValueError(
                 "The values in y are too large to square in float64. Change their unit."
@@ -126,13 +132,9 @@ class Descent(LinearModel):
         if self.learning_rate == "auto":
             objective = objective.centred(moments)
         batch_size = self._batch_size(rows)
-        shuffler = None
-        if self.shuffle and batch_size is not None:
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
-            shuffler = np.random.default_rng([seed, self.n_steps_])
-        return Plan(
-            objective, self._loss(), moments, weight, batch_size, float(self.decay), shuffler
-        )
+        is_shuffled = self.shuffle and batch_size is not None
+        seed = shuffle_seed(self.random_state, self.n_steps_) if is_shuffled else None
+        return Plan(objective, self._loss(), moments, weight, batch_size, float(self.decay), seed)
 
     def _batch_size(self, rows: Rows) -> int | None:
         if self.batch_size is None or self.batch_size >= rows.n_rows:
@@ -168,3 +170,8 @@ class Descent(LinearModel):
 
     def _objective(self, rows: Rows) -> Objective:
         raise NotImplementedError
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _loss_of_zero_scores(loss: Loss, n_outputs: int, block: Block) -> float:
+    return block.weight @ loss(np.zeros((len(block.y), n_outputs)), block.y).loss

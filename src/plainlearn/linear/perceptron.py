@@ -17,7 +17,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 
 from plainlearn.core.arrays import Data, Floats, Ints
 from plainlearn.core.blas import affine
@@ -34,6 +34,7 @@ from plainlearn.core.estimator import (
 from plainlearn.core.linear_classifier import LinearClassifier
 from plainlearn.core.objective import positive_classes
 from plainlearn.core.rows import MemoryRows, Rows
+from plainlearn.linear.batches import shuffle_seed
 from plainlearn.linear.perceptron_rule import Lessons, Rule
 
 
@@ -164,12 +165,11 @@ class Perceptron(LinearClassifier):
         """Correct mistakes until an epoch has none. ``X_val`` also serves ``early_stopping``."""
         rows = self._labelled_rows(X, y, sample_weight, class_weight=None)
         held_out = self._validation_rows(X_val, y_val, target="labels", classes=self.classes_)
-        random = check_random_state(self.random_state)
         if self.early_stopping and held_out is None:
-            rows, held_out = _hold_out(rows, self.validation_fraction, random)
+            rows, held_out = _hold_out(rows, self.validation_fraction, self.random_state)
         theta = self._start(rows, self.warm_start, coef_init, intercept_init)
         self.t_ = 1.0
-        if not self._train(self._lessons(rows, theta, random), held_out, self.max_iter, X, y):
+        if not self._train(self._lessons(rows, theta), held_out, self.max_iter, X, y):
             self._warn_stopped_short(
                 "It still makes mistakes, and always will unless a line separates the classes. "
                 "Scale the columns, raise max_iter, or use LogisticRegression or LinearSVC."
@@ -185,10 +185,7 @@ class Perceptron(LinearClassifier):
             raise ValueError("early_stopping should be False with partial_fit.")
         rows = self._next_rows(X, y, sample_weight, classes, class_weight=None)
         self.t_ = getattr(self, "t_", 1.0)
-        lessons = self._lessons(
-            rows, self._start(rows, True), check_random_state(self.random_state)
-        )
-        self._train(lessons, None, 1, X, y)
+        self._train(self._lessons(rows, self._start(rows, True)), None, 1, X, y)
         return self
 
     def _start(self, rows: Rows, resume: bool, coef: Data = None, intercept: Data = None) -> Floats:
@@ -205,15 +202,15 @@ class Perceptron(LinearClassifier):
                 part[:] = check_array(np.reshape(given, part.shape), ensure_2d=False)
         return theta
 
-    def _lessons(self, rows: Any, theta: Floats, random: np.random.RandomState) -> Lessons:
+    def _lessons(self, rows: Any, theta: Floats) -> Lessons:
         is_own = positive_classes(len(self.classes_))[:, None] == np.arange(len(self.classes_))
         nudges = np.where(is_own, self.eta0, -self.eta0) * self._contest_factors(rows)
         strength = 0.0 if self.penalty is None else float(self.eta0 * self.alpha)
         l1 = strength * {"l1": 1.0, "elasticnet": self.l1_ratio}.get(str(self.penalty), 0.0)
         keep = max(0.0, 1 - (strength - l1))
         rules = [Rule(own, bool(self.fit_intercept), keep, float(l1)) for own in nudges]
-        shuffler = np.random.default_rng(random.randint(2**31 - 1)) if self.shuffle else None
-        return Lessons(rows, rules, theta, shuffler)
+        seed = shuffle_seed(self.random_state, int(self.t_)) if self.shuffle else None
+        return Lessons(rows, rules, theta, seed)
 
     def _train(self, lessons: Lessons, held_out: Any, n_epochs: int, X: Data, y: Data) -> bool:
         """Run epochs, and say whether they ended before they ran out."""
@@ -244,7 +241,7 @@ class Perceptron(LinearClassifier):
         return is_cancelled or not len(learning)
 
 
-def _hold_out(rows: Any, share: float, random: np.random.RandomState) -> tuple[Rows, Rows]:
+def _hold_out(rows: Any, share: float, random: Any) -> tuple[Rows, Rows]:
     """The rows with a share of each class given no weight, and that share."""
     from sklearn.model_selection import train_test_split  # slow to import, and seldom needed
 

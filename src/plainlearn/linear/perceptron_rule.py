@@ -13,7 +13,15 @@ import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, kernel_ready
 from plainlearn.core.kernels import kernel
-from plainlearn.core.row_access import AHEAD, add_row, dot_row, fetch, fetch_row, kernel_rows
+from plainlearn.core.row_access import (
+    AHEAD,
+    add_row,
+    dot_row,
+    fetch,
+    fetch_row,
+    kernel_rows,
+    shuffle,
+)
 from plainlearn.core.rows import MemoryRows
 from plainlearn.core.threads import map_items, row_blocks
 from plainlearn.linear.batches import shrunk
@@ -34,21 +42,17 @@ class Lessons:
     """The rows, held ready to be shown to each output of ``theta``, which changes in place."""
 
     def __init__(
-        self,
-        rows: MemoryRows,
-        rules: list[Rule],
-        theta: Floats,
-        shuffler: np.random.Generator | None,
+        self, rows: MemoryRows, rules: list[Rule], theta: Floats, seed: int | None
     ) -> None:
-        self.rules, self.theta, self.shuffler = rules, theta, shuffler
+        self.rules, self.theta, self.seed = rules, theta, seed
         self.data = kernel_rows(rows.X), kernel_ready(rows.y, np.intp), kernel_ready(rows.weight)
         self.order = np.flatnonzero(rows.weight)
         self.n_jobs = rows.n_jobs if rows.X.size > 1 << 16 else 1
 
     def epoch(self, outputs: Ints) -> Floats:
         """Each output's share of mistakes, and its mean shortfall."""
-        if self.shuffler is not None:
-            self.shuffler.shuffle(self.order)
+        if self.seed is not None:
+            self.seed = shuffle(self.order, self.seed)
         tallies = np.array(map_items(self._teach, outputs.tolist(), self.n_jobs))
         if not (np.isfinite(tallies).all() and np.isfinite(self.theta).all()):
             raise ValueError("The perceptron's scores overflow float64. Scale X down.")

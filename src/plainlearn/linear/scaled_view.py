@@ -70,6 +70,8 @@ def standardised(
         shift = shift * (mean**2 > moments.variance / 4)
     spread = np.hypot(np.sqrt(moments.variance + penalty_bend), mean - shift)
     unit = np.divide(1, spread, out=np.zeros(len(mean)), where=objective.free[1:] & (spread > 0))
+    if keep_zeros:  # among thousands of columns, the intercept would get no share of a small step
+        unit /= max(1, (moments.variance + (mean - shift) ** 2) @ unit**2 / 100) ** 0.5
     return ScaledView(shift, unit)
 
 
