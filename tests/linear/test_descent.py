@@ -136,6 +136,16 @@ def test_default_rate_ignores_offset_and_unit():
     assert_allclose(GDRegressor().fit(X, AMOUNT + T).predict(X) - T, expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("batch_size", [1, 16])
+def test_a_few_stochastic_epochs_come_near_the_optimum_of_noisy_rows(batch_size):
+    random = np.random.default_rng(2)
+    X = random.normal(size=(5000, 10))
+    y = X[:, 0] + 2 * random.normal(size=5000) > 0
+    model = GDClassifier(batch_size=batch_size, max_iter=8, tol=None, random_state=0).fit(X, y)
+    least = LogisticRegression(C=np.inf).fit(X, y).history_.loss[-1]
+    assert model.history_.loss[-1] == pytest.approx(least, rel=0.002)
+
+
 def test_small_batches_leave_sparse_rows_as_they_were():
     rows = sparse.csr_array(5 * np.eye(53))
     GDRegressor(batch_size=4, max_iter=2, tol=None).fit(rows, AMOUNT)

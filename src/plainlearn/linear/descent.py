@@ -9,7 +9,8 @@ Batch descent takes the gradient from all rows, mini-batch descent from a few, a
 descent from one. An epoch is one visit to every row. The loss decides what is learnt: squared
 error gives linear regression, the log loss logistic regression, and the hinge a linear SVM.
 
-The loop is in ``descent_loop.py``, and the step itself in ``epochs.py``.
+The loop is in ``descent_loop.py``, the step itself in ``epochs.py`` and ``batches.py``, and the
+choice of a rate in ``automatic_rate.py``.
 
 Sources: Cauchy (1847); Robbins and Monro, "A stochastic approximation method" (1951).
 """

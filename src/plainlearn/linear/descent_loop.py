@@ -10,7 +10,7 @@ from plainlearn.core.estimator import NOT_NEGATIVE, POSITIVE, one_of, whole
 from plainlearn.core.linear_classifier import LinearModel
 from plainlearn.core.losses import Loss
 from plainlearn.core.moments import Moments, measure
-from plainlearn.core.objective import Objective
+from plainlearn.core.objective import Objective, Point
 from plainlearn.core.rows import Block, Rows
 from plainlearn.linear.automatic_rate import automatic
 from plainlearn.linear.batches import shuffle_seed
@@ -91,7 +91,9 @@ class Descent(LinearModel):
 
     def _partial_fit(self, rows: Rows, first: bool, X: Data, y: Data) -> Self:
         plan = self._plan(rows, first)
-        point = plan.at(self._start(plan, first))
+        # Small batches need neither the cost nor the gradient that they start from.
+        theta = self._start(plan, first)
+        point = plan.at(theta) if plan.batch_size is None else Point(theta, np.nan, np.empty(0))
         if self.learning_rate != "auto":
             descent = Textbook(plan, float(self.learning_rate), self.n_steps_)
         else:  # the more has been seen, the less a few new rows should move the model
@@ -120,9 +122,8 @@ class Descent(LinearModel):
         weight = self.weight_seen_ * (rows.n_rows / self.n_samples_seen_)
 
         objective = self._objective(rows)
-        baseline = (
-            float(rows.reduce(partial(_loss_of_zero_scores, objective.loss, objective.n_outputs)))
-            / weight
+        baseline = float(
+            rows.reduce(partial(_loss_of_zero_scores, objective.loss, objective.n_outputs)) / weight
         )
         if not np.isfinite(baseline):
             raise ValueError(

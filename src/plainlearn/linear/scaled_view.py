@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import Floats, Ints, Matrix
+from plainlearn.core.arrays import Floats, Ints, Matrix, csr_from
 from plainlearn.core.losses import RowLosses, squared_loss
 from plainlearn.core.moments import Moments
 from plainlearn.core.objective import Objective, measured_from, move_origin
@@ -31,7 +31,8 @@ class ScaledView(NamedTuple):
         """A scaled copy of X."""
         X = measured_from(self.shift, X)
         if sparse.issparse(X):
-            return sparse.csr_array((X.data * self.unit[X.indices], X.indices, X.indptr), X.shape)
+            values = self.unit.take(X.indices)
+            return csr_from(np.multiply(values, X.data, out=values), X.indices, X.indptr, X.shape)
         return np.multiply(X, self.unit, out=X if self.shift.any() else None)
 
     def enter(self, theta: Floats) -> Floats:
@@ -65,13 +66,15 @@ def standardised(
     80% zeros, so a scaled copy of sparse rows stays sparse.
     """
     mean = moments.mean if objective.origin is None else moments.mean - objective.origin
-    shift = mean * objective.free[0]
+    shift, variance = mean * objective.free[0], moments.variance
     if keep_zeros:
-        shift = shift * (mean**2 > moments.variance / 4)
-    spread = np.hypot(np.sqrt(moments.variance + penalty_bend), mean - shift)
+        is_off_centre = mean**2 > variance / 4
+        # A few common words among thousands are not worth a shift, unless they lie far out.
+        shift *= is_off_centre if is_off_centre.mean() > 0.01 else mean**2 > 4 * variance
+    spread = np.hypot(np.sqrt(variance + penalty_bend), mean - shift)
     unit = np.divide(1, spread, out=np.zeros(len(mean)), where=objective.free[1:] & (spread > 0))
     if keep_zeros:  # among thousands of columns, the intercept would get no share of a small step
-        unit /= max(1, (moments.variance + (mean - shift) ** 2) @ unit**2 / 100) ** 0.5
+        unit /= max(1, (variance + (mean - shift) ** 2) @ unit**2 / 100) ** 0.5
     return ScaledView(shift, unit)
 
 
