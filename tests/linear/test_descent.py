@@ -146,6 +146,21 @@ def test_a_few_stochastic_epochs_come_near_the_optimum_of_noisy_rows(batch_size)
     assert model.history_.loss[-1] == pytest.approx(least, rel=0.002)
 
 
+def test_one_long_row_does_not_slow_the_others_down():
+    random = np.random.default_rng(3)
+    X = np.column_stack([random.normal(size=2000), np.eye(2000, 1) @ np.ones((1, 300))])
+    model = GDRegressor(batch_size=1, random_state=0).partial_fit(X, X[:, 0])
+    assert model.score(X, X[:, 0]) > 0.9
+
+
+def test_small_batches_respect_a_heavy_class():
+    random = np.random.default_rng(4)
+    y = np.arange(4000) % 50 == 0
+    X = random.normal(size=(4000, 3)) + y[:, None]
+    model = GDClassifier(batch_size=1, class_weight={True: 49}, random_state=0)
+    assert model.partial_fit(X, y, classes=[False, True]).predict(X[y]).mean() > 0.6
+
+
 def test_small_batches_leave_sparse_rows_as_they_were():
     rows = sparse.csr_array(5 * np.eye(53))
     GDRegressor(batch_size=4, max_iter=2, tol=None).fit(rows, AMOUNT)

@@ -12,6 +12,7 @@ Source: Bottou, "Stochastic gradient descent tricks" (2012).
 
 import math
 import zlib
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -80,13 +81,29 @@ class MiniBatches:
         self.y = kernel_ready(rows.y)
         self.own_classes = [-1] if rows.classes is None else positive_classes(len(rows.classes))
 
+    @cached_property
+    def _lengths(self) -> tuple[Floats, float]:
+        """Each row's squared length, with the intercept's 1; and the most that may set the rate."""
+        lengths = np.where(self.weight > 0, 1 + squared_norms(self.X), 1)
+        return (
+            lengths,
+            np.inf if self.view is None else 2 * self.weight @ lengths / self.weight.sum(),
+        )
+
+    @cached_property
     def sharpest_bend(self) -> float:
         """How much more sharply than all the rows a batch may bend, through one long row."""
         last_size = len(self.order) - (self.count - 1) * self.size
-        heaviest = np.max(
-            self.weight * (1 + squared_norms(self.X)), where=self.weight > 0, initial=0
-        )
+        heaviest = np.max(self.weight * np.minimum(*self._lengths))
         return float(heaviest / max(last_size, self.least_divisor))
+
+    def _weights_at(self, rate: float) -> Floats:
+        """Rows too long to set the rate would overshoot, so they count less until it has fallen."""
+        if self.view is None:
+            return self.weight
+        lengths, limit = self._lengths
+        limit /= min(1, max(rate * self.plan.loss.bend * self.sharpest_bend, 1e-100))
+        return read_only(self.weight * np.minimum(1, limit / lengths))
 
     def visit(self, theta: Floats, rate: float, n_steps: int, fades: bool) -> Floats:
         """The parameters after one epoch."""
@@ -108,7 +125,7 @@ class MiniBatches:
             period=-(-self.count // _INSTALMENTS) if by_column else self.count,
             fit_intercept=bool(plan.objective.free[0]),
         )
-        rows = kernel_rows(self.X), self.y, self.weight, self.order
+        rows = kernel_rows(self.X), self.y, self._weights_at(rate), self.order
 
         def descend(output: int) -> None:
             _step_through(*rows, self.own_classes[output], theta[output], np.empty(self.size), pace)

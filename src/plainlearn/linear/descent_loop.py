@@ -1,9 +1,11 @@
 """The loop that ``GDRegressor`` and ``GDClassifier`` share: plan, take epochs, watch the cost."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
 from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.estimator import NOT_NEGATIVE, POSITIVE, one_of, whole
@@ -11,7 +13,7 @@ from plainlearn.core.linear_classifier import LinearModel
 from plainlearn.core.losses import Loss
 from plainlearn.core.moments import Moments, measure
 from plainlearn.core.objective import Objective, Point
-from plainlearn.core.rows import Block, Rows
+from plainlearn.core.rows import Block, MemoryRows, Rows
 from plainlearn.linear.automatic_rate import automatic
 from plainlearn.linear.batches import shuffle_seed
 from plainlearn.linear.descent_plan import LossKind, Plan
@@ -90,6 +92,8 @@ class Descent(LinearModel):
         return self
 
     def _partial_fit(self, rows: Rows, first: bool, X: Data, y: Data) -> Self:
+        if isinstance(rows, MemoryRows) and rows.n_rows == 1 and sparse.issparse(rows.X):
+            rows = replace(rows, X=rows.X.toarray())  # no longer than the weights, and quicker
         plan = self._plan(rows, first)
         # Small batches need neither the cost nor the gradient that they start from.
         theta = self._start(plan, first)

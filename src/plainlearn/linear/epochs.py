@@ -67,7 +67,7 @@ class Textbook:
         if plan.batch_size != 1:
             bend = sharpest_bend(plan.objective, view, plan.weight, n_passes)
         if plan.batch_size is not None:
-            bend += self._batches.sharpest_bend()
+            bend += self._batches.sharpest_bend
         return 1 / (plan.loss.bend * bend + plan.shrink * view.unit.max() ** 2 or 1)
 
     def has_settled(self, point: Point, tol: float) -> bool:

@@ -73,8 +73,6 @@ def standardised(
         shift *= is_off_centre if is_off_centre.mean() > 0.01 else mean**2 > 4 * variance
     spread = np.hypot(np.sqrt(variance + penalty_bend), mean - shift)
     unit = np.divide(1, spread, out=np.zeros(len(mean)), where=objective.free[1:] & (spread > 0))
-    if keep_zeros:  # among thousands of columns, the intercept would get no share of a small step
-        unit /= max(1, (variance + (mean - shift) ** 2) @ unit**2 / 100) ** 0.5
     return ScaledView(shift, unit)
 
 
