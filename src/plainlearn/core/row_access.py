@@ -101,9 +101,11 @@ def _fetch_dense(X: Floats, row: int) -> None:
 
 
 def _fetch_sparse(X: SparseRows, row: int) -> None:
-    for at in range(np.int64(X.starts[row]), np.int64(X.starts[row + 1]), _LINE):
-        fetch(X.values, at)
-        fetch(X.columns, at)
+    start = np.int64(X.starts[row])  # a fixed amount leaves no branch to guess; the CPU follows on
+    for line in range(4):
+        fetch(X.values, start + line * _LINE)
+    fetch(X.columns, start)
+    fetch(X.columns, start + 2 * _LINE)
 
 
 fetch_row = _by_layout(_fetch_dense, _fetch_sparse)  # in shuffled order, each row is a cache miss

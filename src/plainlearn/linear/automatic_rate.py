@@ -129,7 +129,6 @@ class Adaptive(Standardised):
     the cost, is mostly noise.
     """
 
-    fades = True
     heading: Any = 0.0  # the direction of the last epoch's move
 
     def _advance(self, point: Point) -> Point:
@@ -142,6 +141,13 @@ class Adaptive(Standardised):
         agreement = np.sum(before * self.heading) if reached.cost < point.cost else -1
         self.rate *= min(max(4.0**agreement, 0.5), 1.5)
         return reached
+
+    def _fade(self) -> float:
+        """At a low rate the rows' noise cancels over an epoch, but only if they count alike."""
+        return min(1.0, self.rate * self._batches.count * self.plan.loss.bend / 10)
+
+    def has_settled(self, point: Point, tol: float) -> bool:
+        return super().has_settled(point, max(tol, 1e-3))  # slower than this, momentum does better
 
     def successor(self) -> Textbook:
         whole = automatic(replace(self.plan, batch_size=None), self.n_steps)

@@ -105,8 +105,8 @@ class MiniBatches:
         limit /= min(1, max(rate * self.plan.loss.bend * self.sharpest_bend, 1e-100))
         return read_only(self.weight * np.minimum(1, limit / lengths))
 
-    def visit(self, theta: Floats, rate: float, n_steps: int, fades: bool) -> Floats:
-        """The parameters after one epoch."""
+    def visit(self, theta: Floats, rate: float, n_steps: int, fade: float) -> Floats:
+        """The parameters after one epoch, over which the rate loses the share ``fade``."""
         plan, view = self.plan, self.view
         if self.seed is not None:
             self.seed = shuffle(self.order, self.seed)
@@ -119,7 +119,7 @@ class MiniBatches:
             float(rate),
             plan.decay,
             n_steps,
-            fade=fades / self.count,
+            fade=fade / self.count,
             shrink=0.0 if by_column else plan.shrink,
             column_shrink=plan.shrink * view.unit**2 if view and by_column else np.empty(0),
             period=-(-self.count // _INSTALMENTS) if by_column else self.count,

@@ -40,7 +40,7 @@ class GDRegressor(SquaredCost, RegressorMixin, Descent):
     learning_rate : float or "auto", default "auto"
         A number gives exactly the textbook update, from zero. "auto" steps as if the columns were
         standardised, at a rate that is safe for them; on the full batch it adds momentum. Unless
-        ``tol`` is None, small batches give way to the full batch once their noise hides the way.
+        ``tol`` is None, small batches give way to the full batch once they gain little.
     decay : float, default 0.0
         Step t, counted from 0, uses ``learning_rate / (1 + decay * t)``.
     batch_size : int, optional

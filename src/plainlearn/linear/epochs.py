@@ -21,8 +21,6 @@ WINDOW = 5  # epochs over which a noisy cost must hold still
 class Textbook:
     """θ ← θ - rate · gradient"""
 
-    fades = False  # whether the rate of small batches falls to zero within each epoch
-
     def __init__(self, plan: Plan, rate: float, n_steps: int) -> None:
         self.plan, self.rate, self.n_steps = plan, rate, n_steps
         self.costs: list[float] = []
@@ -40,12 +38,15 @@ class Textbook:
 
     def _descend(self, point: Point) -> Floats:
         if self.plan.batch_size is not None:
-            return self._batches.visit(point.theta, self.rate, self.n_steps, self.fades)
+            return self._batches.visit(point.theta, self.rate, self.n_steps, self._fade())
         rate = self.rate / (1 + self.plan.decay * self.n_steps)
         return point.theta - rate * self._uphill(point.gradient / self.plan.weight)
 
     def _uphill(self, gradient: Floats) -> Floats:
         return gradient
+
+    def _fade(self) -> float:
+        return 0.0
 
     @cached_property
     def _batches(self) -> MiniBatches:
