@@ -138,6 +138,24 @@ def test_history_never_rises(alpha):
     assert history.validation_loss[-1] < history.validation_loss[0]
 
 
+@pytest.mark.parametrize("unit", [1, 1e-90, 1e98])
+@pytest.mark.parametrize(
+    "parameters", [{}, {"alpha": 1}, {"alpha": 1, "biases": False, "center": "item"}]
+)
+def test_many_factors_come_as_low_as_exact_solves(parameters, unit, monkeypatch):
+    random = np.random.default_rng(0)
+    pairs = np.column_stack(np.divmod(random.permutation(100 * 60)[:3000], 60))
+    truth = random.normal(size=(100, 3)) @ random.normal(size=(3, 60))
+    stars = unit * (truth[*pairs.T] + 0.3 * random.normal(size=3000))
+    parameters = parameters | {"alpha": unit} if parameters else {}
+    model = MatrixFactorization(20, random_state=0, **parameters)
+    losses, predicted = np.array(model.fit(pairs, stars).history_.loss), model.predict(pairs)
+    assert (np.diff(losses) <= 1e-12 * np.abs(losses[1:])).all()
+    monkeypatch.setattr("plainlearn.recommend.als._MOST_SOLVED", 20)
+    assert np.std((model.fit(pairs, stars).predict(pairs) - predicted) / unit) < 0.08
+    assert losses[-1] == pytest.approx(model.history_.loss[-1], rel=0.03, abs=0)
+
+
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         fit(max_iter=2)

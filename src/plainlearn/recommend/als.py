@@ -7,13 +7,15 @@ whose rows are the items that the user rated:
                                    t: the ratings, less what the items explain alone
 
 The same holds with the roles swapped. Each half is solved exactly, so there is no learning rate
-and the cost never rises.
+and the cost never rises. That takes factors³ operations a row, so with many factors a few steps of
+conjugate gradients stand in for it. They never raise the cost either.
 
 If the items' factors are uncertain, their variances join the diagonal of AᵀA, so a user leans
 less on items that few have rated. The user's own variances are the noise over that diagonal.
 
 Zhou, Wilkinson, Schreiber and Pan, "Large-scale parallel collaborative filtering for the Netflix
-Prize", 2008.
+Prize", 2008; Takács, Pilászy and Tikk, "Applications of the conjugate gradient method for implicit
+feedback collaborative filtering", 2011.
 """
 
 from itertools import pairwise
@@ -22,13 +24,15 @@ from typing import NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, Matrix, kernel_ready
-from plainlearn.core.kernels import kernel
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.threads import map_items
 from plainlearn.recommend.objective import Side
 
 _GATHERED = 128  # ratings copied side by side at a time; they stay in the first-level cache
 _TASK_RATINGS = 1 << 15
 _SOLVE_COST = 40  # solving one system takes about as long as adding this many ratings to it
+_MOST_SOLVED = 16  # factors
+_LEAST_GAIN = 1e-4  # a further step must promise this share of its row's cost
 _ROUNDING = 1e-12
 
 
@@ -40,7 +44,9 @@ class _Lists(NamedTuple):
     ratings: Floats
 
 
-def solve_side(ratings: Matrix, side: Side, other: Side, penalties: Floats, noise: float) -> float:
+def solve_side(
+    ratings: Matrix, side: Side, other: Side, penalties: Floats, noise: float, exactly: bool = False
+) -> float:
     """Give each row of ``ratings`` its best values in ``side``; return the squared error left.
 
     ``penalties`` has an entry for each factor, and one more if there is a bias to learn.
@@ -52,8 +58,10 @@ def solve_side(ratings: Matrix, side: Side, other: Side, penalties: Floats, nois
     )
     other, penalties = Side(*map(kernel_ready, other)), kernel_ready(penalties)
 
+    solver = _solve_rows if exactly or side.factors.shape[1] <= _MOST_SOLVED else _improve_rows
+
     def solve(rows: tuple[int, int]) -> float:
-        return _solve_rows(lists, side, other, penalties, float(noise), *rows)
+        return solver(lists, side, other, penalties, float(noise), *rows)
 
     # Some rows have thousands of ratings and most have few, so tasks are cut by work, not by rows.
     work = lists.starts + _SOLVE_COST * np.arange(len(lists.starts))
@@ -111,8 +119,7 @@ def _sum_products(
                 gathered[a, n] = other.factors[partner, a]
                 products[a, a] += other.variances[partner, a]
             gathered[n_factors, n] = 1.0  # a bias is one more factor, whose partner is always 1
-            explained = other.mean[partner] + mean
-            gathered[last, n] = lists.ratings[first + n] - explained - other.bias[partner]
+            gathered[last, n] = _target(lists, first + n, mean, other)
         for a in range(last + 1):
             for b in range(a + 1):
                 total = 0.0
@@ -147,3 +154,121 @@ def _solve_in_place(products: Floats, solution: Floats) -> float:
         for k in range(a):
             products[size, k] -= products[a, k] * solution[a]
     return products[size, size]
+
+
+class _Search(NamedTuple):
+    """Room for one row's vectors. The bias comes last, and stays 0 if there is none."""
+
+    w: Floats
+    ridge: Floats  # the penalties, and the partners' variances
+    ease: Floats  # 1 over the diagonal of the whole system
+    slope: Floats
+    way: Floats
+    bend: Floats
+
+
+@kernel(reorder=True)
+def _improve_rows(
+    lists: _Lists, side: Side, other: Side, penalties: Floats, noise: float, start: int, stop: int
+) -> float:
+    """As ``_solve_rows``, but from each row's present values, and without forming AᵀA."""
+    size, n_factors = len(penalties), side.factors.shape[1]
+    room = np.zeros((6, n_factors + 1))
+    search = _Search(room[0], room[1], room[2], room[3], room[4], room[5])
+    w, ridge, ease, squared_error = search.w, search.ridge, search.ease, 0.0
+    for row in range(start, stop):
+        _sum_diagonal(lists, row, other, ridge, ease)
+        for a in range(size):
+            ridge[a] += penalties[a]
+            ease[a] = 1 / (ease[a] + ridge[a]) if ease[a] + ridge[a] > 0 else 0.0
+        for a in range(n_factors):
+            w[a], side.variances[row, a] = side.factors[row, a], noise * ease[a]
+            squared_error += noise * (1 - ease[a] * penalties[a])
+        w[n_factors] = side.bias[row]
+        cost = _descend(lists, row, side.mean[row], other, search, size)
+        for a in range(n_factors):  # a faded factor would end in subnormal numbers, which are slow
+            side.factors[row, a] = w[a] if w[a] * w[a] > 1e-40 * cost * ease[a] else 0.0
+        side.bias[row] = w[n_factors]
+        for a in range(size):
+            cost -= penalties[a] * w[a] * w[a]
+        squared_error += cost if cost > 0 else 0.0
+    return squared_error
+
+
+@kernel(reorder=True, borrows=True, inner=True)
+def _descend(
+    lists: _Lists, row: int, mean: float, other: Side, search: _Search, size: int
+) -> float:
+    """Conjugate gradients: go downhill, by ways that spoil no earlier step. Returns the cost."""
+    w, ridge, ease, slope, way, bend = search
+    cost = _pull(lists, row, mean, other, w, ridge, slope, True)
+    before, least_gain = np.inf, _ROUNDING**2
+    for _ in range(size):
+        steepness = 0.0
+        for a in range(size):
+            steepness += ease[a] * slope[a] * slope[a]
+        if not steepness > least_gain * abs(cost):
+            break
+        for a in range(size):
+            way[a] = way[a] * (steepness / before) - ease[a] * slope[a]
+        curvature = _pull(lists, row, mean, other, way, ridge, bend, False)
+        length = steepness / curvature if curvature > _ROUNDING * steepness else 0.0
+        for a in range(size):
+            w[a] += length * way[a]
+            slope[a] += length * bend[a]
+        cost, before, least_gain = cost - length * steepness, steepness, _LEAST_GAIN
+    return cost
+
+
+@step
+def _sum_diagonal(lists: _Lists, row: int, other: Side, variances: Floats, squares: Floats) -> None:
+    """The sums of the partners' variances, and the diagonal of AᵀA."""
+    n_factors = other.factors.shape[1]
+    for a in range(n_factors + 1):
+        variances[a] = squares[a] = 0.0
+    for at in range(lists.starts[row], lists.starts[row + 1]):
+        partner = lists.partners[at]
+        for a in range(n_factors):
+            variances[a] += other.variances[partner, a]
+            squares[a] += other.factors[partner, a] ** 2
+        squares[n_factors] += 1
+
+
+@kernel(reorder=True, borrows=True, inner=True)
+def _pull(
+    lists: _Lists,
+    row: int,
+    mean: float,
+    other: Side,
+    w: Floats,
+    ridge: Floats,
+    out: Floats,
+    aims: bool,
+) -> float:
+    """Set ``out`` to Aᵀe + ridge · w, and return ‖e‖² + ridge · w².
+
+    The errors e are Aw - t if it ``aims`` at the ratings, and otherwise Aw.
+    """
+    n_factors, total = other.factors.shape[1], 0.0
+    for a in range(n_factors + 1):
+        out[a] = ridge[a] * w[a]
+        total += out[a] * w[a]
+    for at in range(lists.starts[row], lists.starts[row + 1]):
+        partner, error = lists.partners[at], 0.0
+        for a in range(n_factors):
+            error += other.factors[partner, a] * w[a]
+        error += w[n_factors]
+        if aims:
+            error -= _target(lists, at, mean, other)
+        for a in range(n_factors):
+            out[a] += error * other.factors[partner, a]
+        out[n_factors] += error
+        total += error * error
+    return total
+
+
+@step
+def _target(lists: _Lists, at: int, mean: float, other: Side) -> float:
+    """t: a rating, less what the partner explains alone."""
+    partner = lists.partners[at]
+    return lists.ratings[at] - (other.mean[partner] + mean) - other.bias[partner]

@@ -209,7 +209,8 @@ class MatrixFactorization(RegressorMixin, Iterative, Recommender):
 
         changed = np.unique(rows)
         solved = blank_side(len(changed), len(self.alpha_))
-        solve_side(self.ratings_[changed], solved, self._sides()[1], self._and_bias(self.alpha_), 0)
+        items, penalties = self._sides()[1], self._and_bias(self.alpha_)
+        solve_side(self.ratings_[changed], solved, items, penalties, 0, exactly=True)
         added = shape[0] - len(self.user_biases_)
         self.user_factors_ = np.pad(self.user_factors_, [(0, added), (0, 0)])
         self.user_biases_ = np.pad(self.user_biases_, (0, added))

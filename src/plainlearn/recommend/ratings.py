@@ -7,6 +7,7 @@ block at a time, so ten million names never exist as ten million Python strings 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -118,11 +119,13 @@ def split_pairs(pairs: Data, fitted_names: Sequence[str] = ()) -> tuple[Data, Da
         columns = list(np.asarray(pairs).T)
     else:
         rows = list(pairs)
-        if any(isinstance(row, str | Mapping) or not hasattr(row, "__len__") for row in rows):
+        kinds = set(map(type, rows))
+        if any(issubclass(kind, str | Mapping) or not hasattr(kind, "__len__") for kind in kinds):
             raise ValueError(f"{expected}; for a single pair, pass [(user, item)].")
         if len(set(map(len, rows))) > 1:
             raise ValueError(f"{expected}, but its rows differ in length.")
-        columns = [as_ids(column) for column in zip(*rows, strict=True)]
+        values, width = list(chain.from_iterable(rows)), len(rows[0]) if rows else 0
+        columns = [as_ids(values[column::width]) for column in range(width)]
     if not columns or len(columns[0]) == 0:
         raise ValueError(f"{expected}, but it is empty.")
     if len(columns) != 2:
