@@ -179,4 +179,4 @@ class Descent(LinearModel):
 
 @np.errstate(over="ignore", invalid="ignore")
 def _loss_of_zero_scores(loss: Loss, n_outputs: int, block: Block) -> float:
-    return block.weight @ loss(np.zeros((len(block.y), n_outputs)), block.y).loss
+    return float(block.weight @ loss(np.zeros((len(block.y), n_outputs)), block.y).loss)
