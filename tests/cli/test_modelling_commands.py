@@ -1,5 +1,6 @@
 """compare, fit, predict, evaluate and explain, as an analyst would run them."""
 
+import signal
 import subprocess
 import sys
 from dataclasses import fields
@@ -289,3 +290,26 @@ def test_rules_say_where_blanks_go(run):
     Path("t.csv").write_text("pay,y\n" + "10.5,no\n90.5,yes\n,yes\n" * 5)
     run("fit t.csv --target y --model tree --out m.plm")
     assert "pay > 50.5 or blank yes (100%) 10" in run("explain m.plm").words
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_stopped_command_tidies_up_and_waits_for_no_thread(tmp_path, name):
+    code = f"""
+import os, signal, threading, time
+from plainlearn.cli.process import whole_process
+from plainlearn.core.files import written_whole
+signal.signal(signal.SIGINT, signal.default_int_handler)
+compiler = threading.Thread(target=time.sleep, args=[600])
+with whole_process(), written_whole("out.csv") as temporary:
+    temporary.write_text("new")
+    compiler.start()
+    try:
+        signal.raise_signal(signal.{name})
+    finally:
+        compiler.join()
+"""
+    (tmp_path / "out.csv").write_text("old")
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, timeout=300, check=False)
+    assert done.returncode == -getattr(signal, name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

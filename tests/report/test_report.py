@@ -138,3 +138,16 @@ def test_a_failure_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         write_report(compared({"x": noise, "y": signal}), path)
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_odd_long_and_bracketed_names():
+    y = np.array(["a\uffff", "W" * 300])[(signal > 0) * 1]
+    html = render_report(compared({"قیمت (تومان)": signal, "y": y}, models="logistic"))
+    assert "a\\uffff" in Page(html).pictures[1] and "W" * 150 not in html
+    assert "<bdi>قیمت (تومان)</bdi>" in html
+
+
+def test_the_curve_of_an_amount_ends_at_the_figure_in_the_text():
+    result = compared({"x": signal, "y": signal + noise**3}, models="linear")
+    found = evidence.learning_diagnosis(result, "linear")
+    assert found.learning_curve.validation[-1] == pytest.approx(found.validation_error)

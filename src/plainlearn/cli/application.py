@@ -1,7 +1,5 @@
 """What every command has in common: the reading flags, ``--json``, and one-line errors."""
 
-import atexit
-import gc
 import inspect
 import os
 import sys
@@ -11,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from plainlearn.cli import options
+from plainlearn.cli import options, process
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -51,9 +49,7 @@ def command(function: F) -> F:
     def run(as_json: bool, **arguments: Any) -> None:
         from plainlearn.cli.session import Session
 
-        if gc.get_freeze_count():  # the large imports are done, and real garbage is to come
-            gc.freeze()
-            gc.enable()
+        process.imports_are_done()
         with Session(as_json) as session:
             result = function(session, **arguments)
         session.show(result)
@@ -66,8 +62,9 @@ def command(function: F) -> F:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 1 for a failure, 2 for a mistyped command."""
-    if arguments is None:  # the process is ours
-        _spare_the_collector()
+    if arguments is None:
+        with process.whole_process():
+            return main(sys.argv[1:])
     try:
         status = app(arguments, prog_name="plainlearn", standalone_mode=False)
         sys.stdout.flush()
@@ -85,16 +82,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status or 0
 
 
-def _spare_the_collector() -> None:
-    """Searching the libraries for garbage, as they load and at exit, is a third of a short run."""
-    gc.disable()
-    gc.freeze()
-    atexit.register(gc.freeze)
-
-
 def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror and error.filename:
-        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, ValueError | OSError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -44,7 +44,7 @@ class TableModel(Estimator):
     layout_ : dict, if it was fitted from a file
         How that file was read, so that later files are read alike.
     importances_ : dict, if it was fitted by ``compare`` or ``fit_table``
-        Each column's share in moving the predictions.
+        Each column's share in moving the predictions. Absent where that is slow to measure.
 
     Examples
     --------

@@ -1,5 +1,6 @@
 """Training as a film: each frame is the model at one step of its ``history_.path``."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ from plainlearn.plot.scatter import Names
 
 SECONDS = 5  # the length of a film, unless that would rush or drag its frames
 Scene = Callable[[int], list[Any]]
+_BUTTONS = {
+    **{"minus": "−", "fast-backward": "«", "step-backward": "‹", "play fa-flip-horizontal": "◄"},
+    **{"pause": "‖", "play": "►", "step-forward": "›", "fast-forward": "»", "plus": "+"},
+}
 
 
 class Film(FuncAnimation):
@@ -48,6 +53,11 @@ class Film(FuncAnimation):
             return
         with written_whole(filename) as temporary:
             super().save(temporary, "pillow", *args, **options)
+
+    def to_jshtml(self, *args: Any, **options: Any) -> str:
+        """A player that needs no network. Matplotlib's fetches the signs on its buttons."""
+        html = re.sub("<link [^>]*>", "", super().to_jshtml(*args, **options))
+        return re.sub('<i class="fa fa-(.*?)"></i>', lambda sign: _BUTTONS.get(sign[1], ""), html)
 
     def _repr_html_(self) -> str:
         from matplotlib import pyplot

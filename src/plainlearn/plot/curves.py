@@ -121,7 +121,7 @@ def _draw_errors(ax: Axes, places: Any, curve: Any) -> list[Any]:
     places = np.asarray(places)[order]
     sides = {"training": curve.training_errors, "validation": curve.validation_errors}
     for index, (name, errors) in enumerate(sides.items()):
-        mean, spread = errors[order].mean(axis=1), errors[order].std(axis=1)
+        mean, spread = getattr(curve, name)[order], errors[order].std(axis=1)
         colour = canvas.colour(index)
         low = np.maximum(mean - spread, 0)
         ax.fill_between(places, low, mean + spread, color=colour, alpha=0.15, linewidth=0)
