@@ -108,7 +108,9 @@ def _as(form: Form, value: Any, sizes: Sizes) -> Any:
         return _as_array(form, value) if _has_shape(value, form.sizes, sizes) else _MISMATCH
     elif name in _VALUE_TYPES:
         accepted, exact = _VALUE_TYPES[name]
-        return exact(value) if type(value) is exact or isinstance(value, accepted) else _MISMATCH
+        if fits := type(value) is exact or isinstance(value, accepted):
+            value = exact(value)
+            fits = exact is not int or value.bit_length() <= 64
     elif name == "list":
         if fits := isinstance(value, list | tuple):
             value = [_as_any_of(form.items, item, sizes) for item in value]

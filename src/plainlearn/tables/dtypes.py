@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import polars as pl
 
 _KINDS = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "date", pl.Time: "time"}
@@ -41,4 +40,4 @@ def as_text(values: pl.Series) -> pl.Series:
 def evenly_sampled(values: pl.Series, most: int) -> pl.Series:
     """At most that many of a column's values, from all along it."""
     present = values.drop_nulls() if values.has_nulls() else values
-    return present.gather(np.arange(0, len(present), len(present) // most + 1))
+    return present.gather_every(len(present) // most + 1)
