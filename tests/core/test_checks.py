@@ -34,6 +34,9 @@ class Model(Estimator):
         NUMBERS.tolist(),
         sparse.csc_matrix(NUMBERS),
         pd.DataFrame(NUMBERS, columns=NAMES, dtype="Int64"),
+        pd.DataFrame(NUMBERS),
+        pd.DataFrame(NUMBERS, columns=NAMES).astype({"a": "uint8", "b": "Float32"}),
+        pd.DataFrame(NUMBERS, columns=NAMES).astype(pd.SparseDtype(int, 0)),
         pl.DataFrame(NUMBERS, schema=NAMES),
     ],
 )
@@ -51,6 +54,7 @@ def test_every_container_becomes_the_same_read_only_rows(X):
         ([[1, np.nan]], "NaN"),
         ([[1, np.inf]], "infinity"),
         (np.ma.masked_equal([[1.0, -999.0]], -999), "NaN"),
+        (pd.DataFrame({"a": [True, None]}, dtype="boolean"), "NaN"),
         ([1, 2], "2D"),
         (np.empty((0, 2)), "0 sample"),
         ([["a", "b"]], "strings"),

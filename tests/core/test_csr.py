@@ -29,10 +29,11 @@ def test_rows_are_sorted_and_summed_as_scipy_would(lengths, index_type):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 7])
-def test_prediction_takes_rows_in_any_order(n_classes):
+def test_prediction_takes_any_order_and_format(n_classes):
     X = jumbled([9] * 70, 12)
     model = LogisticRegression().fit(X, np.arange(70) % n_classes)
-    np.testing.assert_allclose(model.predict_proba(X), model.predict_proba(X.toarray()))
+    for same in X, X.tocsc(), X.tocoo(), X.copy().tolil():
+        np.testing.assert_allclose(model.predict_proba(same), model.predict_proba(X.toarray()))
 
 
 @pytest.mark.parametrize(("part", "value"), [("indptr", 99), ("indices", 12), ("indices", -1)])

@@ -155,7 +155,7 @@ class MultinomialNB(_CountNB):
 
     def predict_joint_log_proba(self, X: Data) -> Floats:
         """log P(class) + log P(x | class), for each row and class."""
-        X = check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
+        X = check_features(self, X, keep_sparse="any format", dtype=None, finite=False)
         scores = affine(X, self.feature_log_prob_.T, self.class_log_prior_)
         return require_finite_answer(self, X, scores, ruled_out=np.isinf(self.class_log_prior_))
 

@@ -54,10 +54,10 @@ def cached_rows(n_columns: int) -> int:
 def shared_rows(n_rows: int, work_per_row: int) -> int:
     """The rows in a block, so that threads get equal shares of one quick pass over them.
 
-    The unit of work is reading one number. Less than ``CACHED_CELLS`` is not worth sharing.
+    The unit of work is reading one number. A little is not worth sending to another core's cache.
     """
     work = n_rows * work_per_row
-    n_blocks = 1 if work < 2 * CACHED_CELLS else 2 * math.ceil(work / (8 * CACHED_CELLS))
+    n_blocks = 1 if work < 3 * CACHED_CELLS else 2 * math.ceil(work / (8 * CACHED_CELLS))
     return max(16, math.ceil(n_rows / n_blocks))
 
 

@@ -98,7 +98,7 @@ def one_blas_thread(work: int = _UNTHREADED_WORK) -> Iterator[None]:
 
 
 def affine(X: Matrix, weights: Floats, offset: Floats | float = 0.0) -> Floats:
-    """``X @ weights + offset`` in float64, for CSR or for dense X of any dtype and order.
+    """``X @ weights + offset`` in float64, for sparse X or for dense X of any dtype and order.
 
     Overflow is silent: callers look at the answer.
     """
@@ -108,10 +108,17 @@ def affine(X: Matrix, weights: Floats, offset: Floats | float = 0.0) -> Floats:
     n_rows, n_outputs = len(scores), scores[0].size
     table, offsets = scores.reshape(n_rows, n_outputs), np.full(n_outputs, offset, np.float64)
     weights = weights.reshape(X.shape[1], n_outputs)
-    if n_outputs <= _FEW_OUTPUTS and sparse.issparse(X):
+    if sparse.issparse(X) and X.format != "csr":  # converting it would outlast the product
+        with np.errstate(over="ignore", invalid="ignore"):
+            np.add(X @ weights, offsets, out=table)
+    elif n_outputs <= _FEW_OUTPUTS and sparse.issparse(X):
         _by_loop(_score_sparse, kernel_rows(X), 5 * X.nnz, weights, offsets, table)
     elif weights.size <= _FEW_WEIGHTS and not sparse.issparse(X):
-        _by_loop(_score_narrow, usual_floats(X), 2 * X.size, weights, offsets, table)
+        X = usual_floats(X)
+        if n_outputs == 1 and not X.flags.c_contiguous:
+            _by_loop(_score_columns, X, X.size, weights, offsets, table)
+        else:
+            _by_loop(_score_narrow, X, 2 * X.size, weights, offsets, table)
     else:
         with one_blas_thread(n_rows * weights.size):
             _by_library(X, weights, offsets, table)
@@ -160,13 +167,27 @@ def _score_sparse(X: Any, first: int, weights: Floats, offsets: Floats, scores: 
 @kernel(borrows=True)
 def _score_narrow(X: Array, first: int, weights: Floats, offsets: Floats, scores: Floats) -> None:
     """Terms are added from left to right, so that X's dtype and order cannot change a bit."""
+    rows = X[first:]
     for output in range(len(weights)):
-        w, rows = weights[output], X[first:]
         for row in range(len(scores)):
             total = 0.0
-            for j in range(len(w)):
-                total += rows[row, j] * w[j]
+            for j in range(X.shape[1]):
+                total += rows[row, j] * weights[output, j]
             scores[row, output] = total + offsets[output]
+
+
+@kernel(borrows=True)
+def _score_columns(X: Array, first: int, weights: Floats, offsets: Floats, scores: Floats) -> None:
+    """The same sums for one output, a column at a time: that is how a frame lies in memory."""
+    totals = scores.reshape(len(scores))
+    for row in range(len(scores)):
+        totals[row] = 0.0
+    for j in range(X.shape[1]):
+        column, weight = X.T[j][first:], weights[0, j]
+        for row in range(len(scores)):
+            totals[row] += column[row] * weight
+    for row in range(len(scores)):
+        totals[row] += offsets[0]
 
 
 @kernel(borrows=True)

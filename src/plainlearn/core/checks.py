@@ -20,13 +20,11 @@ from plainlearn.core.arrays import (
     read_only,
     shared_rows,
 )
-from plainlearn.core.csr import kernel_csr, require_sound
+from plainlearn.core.containers import has_dates, unmasked, unpack
+from plainlearn.core.csr import SparseNeeds, kernel_csr, require_sound
 from plainlearn.core.threads import map_blocks
 
 MAX_DENSIFIED_BYTES = 4 << 30
-_SMALL_FRAME_CELLS = 1 << 16
-_PLAIN_TYPES = (np.ndarray, sparse.csr_array, sparse.csr_matrix)
-_TIMES = ("m", "M")  # NumPy's kinds for durations and dates
 
 
 def check_features(
@@ -34,14 +32,12 @@ def check_features(
     X: Data,
     *,
     fitting: bool = False,
-    keep_sparse: bool | Literal["any order", "distinct"] = False,
+    keep_sparse: SparseNeeds = False,
     dtype: DTypeLike | None = np.float64,
     finite: bool | Literal["allow-nan"] = True,
 ) -> Matrix:
     """X as a read-only matrix in C order, or as float64 CSR if it is sparse and ``keep_sparse``.
 
-    ``keep_sparse="any order"`` is for products, which need neither sorted nor distinct columns;
-    ``"distinct"`` adds up repeated columns, but may leave the rest unsorted.
     When ``fitting``, the model remembers the columns; otherwise X must match them.
     ``dtype=None`` leaves dense numbers in their own dtype and order, for callers that convert
     block by block. ``finite=False`` is for callers whose own pass meets every value: they call
@@ -55,7 +51,8 @@ def check_features(
         validate_data(model, X, reset=fitting, skip_check_array=True, ensure_2d=False)  # names
         matrix = _as_numbers(model, X)
         _match_width(model, matrix.shape[1], fitting)
-    if sparse.issparse(matrix):
+    if sparse.issparse(matrix) and (matrix.format == "csr" or keep_sparse != "any format"):
+        matrix = matrix.tocsr()
         require_sound(matrix)
         matrix = kernel_csr(matrix, keep_sparse) if keep_sparse else _densify(model, matrix)
     if dtype is not None:
@@ -66,39 +63,16 @@ def check_features(
 
 
 def _accept_plain(model: Any, X: Data, fitting: bool) -> Matrix | None:
-    """The numbers of an array, CSR or a small frame that needs no second look, else None."""
-    names = None
-    if type(X) not in _PLAIN_TYPES:
-        if not _is_plain_frame(X):
-            return None
-        names, X = _column_names(X), X.to_numpy()
-    if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
+    """The numbers of an X that needs no second look, else None."""
+    if (found := unpack(X)) is None:
         return None
     known_names = getattr(model, "feature_names_in_", None)
-    if names != (None if known_names is None else known_names.tolist()):
-        if not fitting or names is None:
+    if found.names != (None if known_names is None else known_names.tolist()):
+        if not fitting or found.names is None:
             return None
-        model.feature_names_in_ = np.array(names, dtype=object)
-    _match_width(model, X.shape[1], fitting)
-    return X
-
-
-def _is_plain_frame(X: Data) -> bool:
-    """A pandas or polars frame with distinct names, whose ``to_numpy`` is cheap to try."""
-    if type(X).__name__ != "DataFrame" or is_chunked(X) or not hasattr(X, "to_numpy"):
-        return False
-    names = _column_names(X)
-    if {*map(type, names)} != {str} or len(set(names)) != len(names):
-        return False
-    if isinstance(X.columns, list) and _has_dates(X):  # polars would count days, unasked
-        return False
-    is_small = len(X) * len(names) <= _SMALL_FRAME_CELLS
-    return is_small or all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(X.dtypes))
-
-
-def _column_names(frame: Data) -> list[Any]:
-    names = frame.columns
-    return names if isinstance(names, list) else names.tolist()
+        model.feature_names_in_ = np.array(found.names, dtype=object)
+    _match_width(model, found.numbers.shape[1], fitting)
+    return found.numbers
 
 
 def is_chunked(X: Data) -> bool:
@@ -118,28 +92,12 @@ def refuse_chunks(model: Any, X: Data) -> None:
 
 
 def _as_numbers(model: Any, X: Data) -> Matrix:
-    if _has_dates(X):
+    if has_dates(X):
         raise ValueError("X holds dates or durations. TableEncoder turns them into numbers.")
     matrix = check_array(
-        _unmasked(X), accept_sparse="csr", ensure_all_finite=False, estimator=model, input_name="X"
+        unmasked(X), accept_sparse="csr", ensure_all_finite=False, estimator=model, input_name="X"
     )
     return matrix.astype(np.float64) if matrix.dtype.kind == "O" else matrix
-
-
-def _has_dates(X: Data) -> bool:
-    column_types: Any = getattr(X, "dtypes", getattr(X, "dtype", None))
-    return any(
-        dtype.is_temporal()
-        if hasattr(dtype, "is_temporal")
-        else getattr(dtype, "kind", 0) in _TIMES
-        for dtype in set(column_types if np.iterable(column_types) else [column_types])
-    )
-
-
-def _unmasked(values: Data) -> Data:
-    """The numbers under a mask are not data."""
-    is_masked = isinstance(values, np.ma.MaskedArray) and values.mask.any()
-    return values.astype(np.float64).filled(np.nan) if is_masked else values
 
 
 def _match_width(model: Any, n_features: int, fitting: bool) -> None:
@@ -279,7 +237,7 @@ def check_chunk_weights(sample_weight: Data, n_rows: int) -> Floats:
         return read_only(np.ones(n_rows))
     if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(n_rows, sample_weight)
-    weight = _unmasked(sample_weight)
+    weight = unmasked(sample_weight)
     if type(weight) is not np.ndarray or weight.dtype.kind not in "fiu" or not all_finite(weight):
         weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weight.shape != (n_rows,):
@@ -319,9 +277,9 @@ def _given_target(model: Any, y: Data) -> Data:
         is_one_column = hasattr(y, "iloc") and y.shape[1:] == (1,)
         plain = y.iloc[:, 0].to_numpy()[:, None] if is_one_column else y.to_numpy()
         y = y if plain.dtype.kind == "O" and plain.ndim > 1 else plain
-    if isinstance(y, np.ndarray) and y.dtype.kind in _TIMES and np.isnat(y).any():
+    if isinstance(y, np.ndarray) and y.dtype.kind in "mM" and np.isnat(y).any():
         raise ValueError("Input y contains NaT, a missing date or duration.")
-    return _unmasked(y)
+    return unmasked(y)
 
 
 def _require_length(name: str, values: Array, n_rows: int) -> None:

@@ -1,11 +1,21 @@
 """Sparse input in the one form that kernels trust, since they check no bounds."""
 
+from typing import Literal
+
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, Matrix, csr_from, kernel_ready, shared_rows
 from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import SparseRows, kernel_rows
 from plainlearn.core.threads import map_blocks
+
+# What a model needs of sparse input, from most to least work for us:
+#   False         a dense copy
+#   True          CSR with each row's columns sorted and distinct
+#   "distinct"    CSR in which no row stores a column twice
+#   "any order"   any CSR, which is enough for products
+#   "any format"  CSR, CSC or COO, which is enough for ``affine``
+SparseNeeds = bool | Literal["distinct", "any order", "any format"]
 
 _LONGEST_COUNTED = 2048  # in longer rows, SciPy's sort beats comparing every pair
 
@@ -25,13 +35,13 @@ def require_sound(X: Matrix) -> None:
         raise ValueError("The sparse matrix X has column indices outside its shape.")
 
 
-def kernel_csr(X: Matrix, needs: object = True) -> Matrix:
+def kernel_csr(X: Matrix, needs: SparseNeeds = True) -> Matrix:
     """Float64 CSR. Each row's columns are sorted and distinct, unless the caller ``needs`` less."""
     values = X.data[: X.nnz].astype(np.float64, copy=False)
     ready = csr_from(values, X.indices[: X.nnz], X.indptr, X.shape)
     if needs == "distinct" and not X.has_canonical_format:
         needs = _has_repeats(kernel_rows(ready), np.full(X.shape[1], -1)) or "any order"
-    if needs != "any order":
+    if needs not in ("any order", "any format"):
         if not X.has_canonical_format:  # the user's matrix remembers the answer
             ready = _with_rows_sorted(ready)
             ready.sum_duplicates()

@@ -60,7 +60,7 @@ class LinearModel(Iterative, Estimator):
 
     def _scores(self, X: Data) -> Floats:
         """b + w·x, as a vector if there is one output."""
-        X = check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
+        X = check_features(self, X, keep_sparse="any format", dtype=None, finite=False)
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         coef = self.coef_.toarray() if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)

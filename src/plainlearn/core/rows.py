@@ -34,6 +34,7 @@ from plainlearn.core.checks import (
     require_some_weight,
     weigh_classes,
 )
+from plainlearn.core.csr import SparseNeeds
 from plainlearn.core.threads import map_items, row_blocks
 
 Summary = TypeVar("Summary")
@@ -147,7 +148,7 @@ class Intake:
     classes: Data = None
     class_weight: Any = None
     first: bool = True
-    keep_sparse: bool | Literal["any order", "distinct"] = False
+    keep_sparse: SparseNeeds = False
     many_passes: bool = False
     finite: bool | Literal["allow-nan"] = True
 

@@ -143,7 +143,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
 
     def predict(self, X: Data) -> Floats:
         """``X @ coef_.T + intercept_``."""
-        X = check_features(self, X, keep_sparse="any order", dtype=None, finite=False)
+        X = check_features(self, X, keep_sparse="any format", dtype=None, finite=False)
         return require_finite_answer(self, X, affine(X, self.coef_.T, self.intercept_))
 
     def summary(self, level: float = 0.95, *, target: int | None = None) -> Summary:
