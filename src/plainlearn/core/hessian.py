@@ -1,72 +1,190 @@
-"""A small Hessian, H = Σ bend · x̃ x̃ᵀ with x̃ = (1, x): summing it, and dividing by it.
+"""Newton's step, -H⁻¹g, from the whole Hessian H = l2 I + Σ weight · bend · x̃ x̃ᵀ.
 
 H is symmetric, so only its lower triangle is summed or read. On matrices as small as these, a
 call to BLAS or LAPACK would spend longer getting ready than working.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Array, Floats, Ints
+from plainlearn.core.arrays import Array, Floats, Ints, Matrix
 from plainlearn.core.kernels import kernel, step
+from plainlearn.core.row_access import SparseRows, by_layout, combine_rows, dot_each, kernel_rows
 from plainlearn.core.simd import lanes, load, multiply_add, splat, store
 
 DAMPING = 1e-12  # keeps a step finite along directions in which the cost is flat
 FEW_COLUMNS = 128  # for more, BLAS and LAPACK do better
+STALE = 0.03  # the share by which a row's bend may change before the Hessian hears of it
 _LANES = lanes(np.float64)
 _BATCH = 48  # rows, which stay in the fastest cache while they are multiplied
 
 
-def blank_hessian(n_columns: int) -> tuple[Floats, Floats, Ints]:
-    """Zeros for H, padded to whole vectors; then room for a batch of rows, and their numbers."""
-    both = np.zeros((_BATCH + 4 + n_columns, (n_columns // _LANES + 1) * _LANES))
-    return both[_BATCH:], both[:_BATCH], np.empty(_BATCH, np.uint64)
+class Bowl(NamedTuple):
+    """The cost near θ, row by row, and room for the step to its bottom."""
+
+    l2: float
+    free: Array
+    theta: Floats
+    direction: Floats
+    push: Floats  # weight · pull · t
+    bend: Floats  # times the weight
+    gain: Floats  # how far the step moves each score
 
 
-@kernel(borrows=True)
-def add_bends(X: Floats, bend: Floats, hessian: Floats, batch: Floats, members: Ints) -> None:
-    """Add bend · x̃ x̃ᵀ for each row that bends at all."""
-    row = 0
-    while row < len(X):
-        size = 0
-        while size < _BATCH and row < len(X):
-            members[size] = row
-            size += bend[row] != 0
-            row += 1
-        total = 0.0
-        for at in range(size):
-            member = members[at]
-            batch[at, 0] = factor = bend[member]
-            total += factor
-            for j in range(X.shape[1]):
-                batch[at, 1 + j] = factor * X[member, j]
-        hessian[0, 0] += total
-        _add_batch(X, hessian, batch, members, size)
+# Fills in a bowl's direction and gain, given the gap in cost that would not matter. Returns the
+# fall in cost that the slope promises for the step, or NaN to give up.
+Aim = Callable[[Bowl, float], float]
+
+
+class _Hessian(NamedTuple):
+    sums: Floats
+    batch: Floats
+    members: Ints
+    factor: Floats
+    counted: Floats  # each row's bend, as the sums have it
+    peak: Floats  # the most that each sum on the diagonal has been
+
+
+def by_hessian(X: Matrix) -> Aim:
+    n_rows, width = X.shape[0], 1 + X.shape[1]
+    (sums,), batch, members = _room_for_sums(1, width)
+    room = np.empty((width, width)), np.zeros(n_rows), np.zeros(width)
+    return partial(_aim, kernel_rows(X), _Hessian(sums, batch, members, *room))
+
+
+def sum_hessians(X: Matrix, bends: Floats) -> Floats:
+    """Σ bend · x̃ x̃ᵀ, whole, for each row of ``bends``."""
+    width = 1 + X.shape[1]
+    sums, batch, members = _room_for_sums(len(bends), width)
+    hessians = np.empty((len(bends), width, width))
+    _sum_each(kernel_rows(X), np.ascontiguousarray(bends), sums, batch, members, hessians)
+    return hessians
+
+
+def _room_for_sums(count: int, width: int) -> tuple[Floats, Floats, Ints]:
+    """Zeros, padded to whole vectors; then room for a batch of rows, and for their numbers."""
+    padded = -(-width // _LANES) * _LANES
+    sums = np.zeros((count, width + 3, padded))
+    return sums, np.zeros((_BATCH, padded)), np.empty(_BATCH, np.uint64)
+
+
+@kernel
+def _aim(X: Any, hessian: _Hessian, bowl: Bowl, allowed: float) -> float:
+    point_downhill(X, bowl)
+    _update(X, hessian, bowl)
+    promise = _divide(hessian.sums, bowl.l2, bowl.free, bowl.direction, hessian.factor)
+    dot_each(X, bowl.direction[1:], bowl.gain)
+    return promise
+
+
+@kernel(reorder=True, inner=True)
+def point_downhill(X: Any, bowl: Bowl) -> None:
+    """Set the direction to -g."""
+    push, direction, total = bowl.push, bowl.direction, 0.0
+    combine_rows(X, push, direction[1:])
+    for j in range(1, len(direction)):
+        direction[j] -= bowl.l2 * bowl.theta[j]
+    for row in range(len(push)):
+        total += push[row]
+    direction[0] = total
 
 
 @step
-def _add_batch(X: Floats, hessian: Floats, batch: Floats, members: Ints, size: int) -> None:
+def _update(X: Any, hessian: _Hessian, bowl: Bowl) -> None:
+    """Correct the sums for the rows whose bend has changed, unless starting afresh is less work."""
+    bend, change = bowl.bend, bowl.gain  # the last gains have been spent, so their room is free
+    sums, batch, members, _, counted, peak = hessian
+    n_bent = n_stale = 0
+    for row in range(len(bend)):
+        is_stale = abs(bend[row] - counted[row]) > STALE * counted[row]
+        change[row] = bend[row] - counted[row] if is_stale else 0.0
+        counted[row] += change[row]
+        n_bent, n_stale = n_bent + (bend[row] > 0), n_stale + is_stale
+    afresh = n_stale > 0.7 * n_bent
+    if not afresh:
+        _add_bends(X, change, sums, batch, members)
+        for j in range(len(peak)):  # taking away nearly all of a sum leaves mostly rounding
+            peak[j] = max(peak[j], sums[j, j])
+            afresh |= sums[j, j] < 0.01 * peak[j]
+    if afresh:
+        for j in range(len(peak)):
+            for k in range(j + 1):
+                sums[j, k] = 0
+        _add_bends(X, bend, sums, batch, members)
+        for j in range(len(peak)):
+            peak[j] = sums[j, j]
+        for row in range(len(bend)):
+            counted[row] = bend[row]
+
+
+@kernel(borrows=True)
+def _sum_each(
+    X: Any, bends: Floats, sums: Floats, batch: Floats, members: Ints, hessians: Floats
+) -> None:
+    for one in range(len(bends)):
+        _add_bends(X, bends[one], sums[one], batch, members)
+        for j in range(hessians.shape[1]):
+            for k in range(j + 1):
+                hessians[one, j, k] = hessians[one, k, j] = sums[one, j, k]
+
+
+@kernel(borrows=True, inner=True)
+def _add_bends(X: Any, bend: Floats, sums: Floats, batch: Floats, members: Ints) -> None:
+    """Add bend · x̃ x̃ᵀ for the rows that bend at all, a batch at a time."""
+    row = 0
+    while row < len(bend):
+        size, total = 0, 0.0
+        while size < _BATCH and row < len(bend):
+            members[size] = row
+            size, total, row = size + (bend[row] != 0), total + bend[row], row + 1
+        sums[0, 0] += total
+        _add_batch(X, bend, sums, batch, members[:size])
+
+
+def _add_sparse(X: SparseRows, bend: Floats, sums: Floats, batch: Floats, members: Ints) -> None:
+    values, columns, starts = X
+    for row in members:
+        for at in range(starts[row], starts[1:][row]):
+            scaled, i = bend[row] * values[at], columns[at]
+            sums[i + 1, 0] += scaled
+            for other in range(at, starts[1:][row]):
+                j = columns[other]
+                sums[max(i, j) + 1, min(i, j) + 1] += scaled * values[other]
+
+
+def _add_dense(X: Floats, bend: Floats, sums: Floats, batch: Floats, members: Ints) -> None:
     """Four columns of X meet a vector of the batch's columns, and the sums stay in registers."""
+    for at in range(len(members)):
+        row = members[at]
+        batch[at, 0] = factor = bend[row]
+        for j in range(X.shape[1]):
+            batch[at, 1 + j] = factor * X[row, j]
     last = X.shape[1] - 1
-    for j in range(0, hessian.shape[1], _LANES):
+    for j in range(0, sums.shape[1], _LANES):
         for i in range(max(j - 1, 0), X.shape[1], 4):
-            a, b = load(hessian, (i + 1, j)), load(hessian, (i + 2, j))
-            c, d = load(hessian, (i + 3, j)), load(hessian, (i + 4, j))
-            for at in range(size):
+            a, b = load(sums, (i + 1, j)), load(sums, (i + 2, j))
+            c, d = load(sums, (i + 3, j)), load(sums, (i + 4, j))
+            for at in range(len(members)):
                 scaled, row = load(batch, (at, j)), members[at]
                 a = multiply_add(splat(batch, X[row, i]), scaled, a)
                 b = multiply_add(splat(batch, X[row, min(i + 1, last)]), scaled, b)
                 c = multiply_add(splat(batch, X[row, min(i + 2, last)]), scaled, c)
                 d = multiply_add(splat(batch, X[row, min(i + 3, last)]), scaled, d)
-            store(hessian, (i + 1, j), a)
-            store(hessian, (i + 2, j), b)
-            store(hessian, (i + 3, j), c)
-            store(hessian, (i + 4, j), d)
+            store(sums, (i + 1, j), a)
+            store(sums, (i + 2, j), b)
+            store(sums, (i + 3, j), c)
+            store(sums, (i + 4, j), d)
+
+
+_add_batch = by_layout(_add_dense, _add_sparse)
 
 
 @kernel(reorder=True, borrows=True, inner=True)
-def divide(hessian: Floats, l2: float, free: Array, vector: Floats, L: Floats) -> float:
+def _divide(hessian: Floats, l2: float, free: Array, vector: Floats, L: Floats) -> float:
     """Replace v by H⁻¹v, and return v · H⁻¹v. The penalty joins H here. ``L`` is room to work.
 
     Cholesky's method writes H as L Lᵀ with a triangular L, and divides by each in turn.

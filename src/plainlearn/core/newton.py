@@ -12,28 +12,32 @@ With x̃ = (1, x), the cost Σ weight · loss + ½ l2 Σ w² has the gradient an
 
 Near θ the cost is a bowl, whose bottom is a step of -H⁻¹g away. Each round finds that step, and
 goes along it for as long as the cost falls. Dividing by H undoes the columns' units, offsets and
-correlations, so a handful of rounds is enough. Large problems, a softmax and an L1 penalty get
-variations on the method: see ``quasi_newton/``.
+correlations, so a handful of rounds is enough.
+
+The step comes from ``hessian.py``, or for many columns from ``conjugate.py``. Large problems, a
+softmax and an L1 penalty get variations on the method: see ``quasi_newton/``.
 
 Source: Nocedal and Wright, "Numerical Optimization" (2006), chapter 3.
 """
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Array, Floats, Ints, kernel_ready
-from plainlearn.core.hessian import FEW_COLUMNS, add_bends, blank_hessian, divide
+from plainlearn.core.arrays import Floats, kernel_ready
+from plainlearn.core.conjugate import by_conjugate_gradients
+from plainlearn.core.hessian import FEW_COLUMNS, Bowl, by_hessian
 from plainlearn.core.kernels import kernel, step
+from plainlearn.core.moments import Moments
 from plainlearn.core.objective import Objective, measured_from
 from plainlearn.core.rows import MemoryRows
 
 MARGIN = 1e-5  # a promise can understate what is left, so unproven ones must be this much smaller
 PERFECT_FIT = 1e-11  # a mean cost that is as good as zero
 ROUNDING = 1e-14  # two costs that are this close, relatively, cannot be told apart
-STALE = 0.03  # the share by which a row's bend may change before the Hessian hears of it
 
 
 class Round(NamedTuple):
@@ -42,6 +46,14 @@ class Round(NamedTuple):
     theta: Floats
     cost: float
     is_optimal: bool
+
+
+def until_optimal(rounds: Iterator[Round], most: int) -> Iterator[Round]:
+    """The rounds up to the first that is optimal, but no more than ``most``."""
+    for reached in islice(rounds, most):
+        yield reached
+        if reached.is_optimal:
+            return
 
 
 class Contest(NamedTuple):
@@ -57,160 +69,105 @@ class Contest(NamedTuple):
     most_pull: float = 1.0
 
 
-class _Search(NamedTuple):
-    """The problem, where the search stands, and room to work."""
-
-    X: Floats
+class _Rows(NamedTuple):
     weight: Floats
     side: Floats
+    shortfall: Floats
     softness: float
     most_pull: float
-    l2: float
-    free: Array
-    theta: Floats
-    direction: Floats
-    shortfall: Floats
-    gain: Floats  # what a whole step in that direction takes off each shortfall
-    push: Floats  # weight · pull · t
-    bend: Floats  # times the weight
-
-
-class _Hessian(NamedTuple):
-    sums: Floats
-    batch: Floats
-    members: Ints
-    factor: Floats
-    counted: Floats  # each row's bend, as the sums have it
-    peak: Floats  # the most that each sum on the diagonal has been
 
 
 def is_plain(objective: Objective) -> bool:
-    """Whether one output of this problem is small and simple enough for ``newton``."""
+    """Whether ``newton`` suits one output of this problem. It works on a single core."""
     rows = objective.rows
-    is_dense = isinstance(rows, MemoryRows) and objective.sparse_X is None
-    is_small = rows.n_features <= FEW_COLUMNS and rows.n_rows * (rows.n_features + 8) <= 1 << 20
-    return is_dense and is_small and not objective.l1
+    if objective.l1 or not isinstance(rows, MemoryRows):
+        return False
+    if has_few_columns(objective):
+        return rows.X.size + 8 * rows.n_rows <= 1 << 20
+    return objective.l2 > 0 and rows.X.size <= 1 << 21
+
+
+def has_few_columns(objective: Objective) -> bool:
+    """Whether a Hessian is cheap. Sparse rows add only the products of the values they store."""
+    n_features, X = objective.rows.n_features, objective.sparse_X
+    if X is None:
+        return n_features <= FEW_COLUMNS
+    return n_features <= 2 * FEW_COLUMNS and X.nnz <= 32 * X.shape[0]
 
 
 def newton(
-    objective: Objective, contest: Contest, start: Floats | None, tol: float
+    objective: Objective, moments: Moments, contest: Contest, start: Floats | None, tol: float
 ) -> Iterator[Round]:
-    """Rounds from ``start`` (or zero), until the cost has less than tol² of itself left to fall."""
-    rows: Any = objective.rows
-    X, weight = kernel_ready(measured_from(objective.origin, rows.X)), kernel_ready(rows.weight)
+    """Rounds from ``start`` (or zero), until the cost has less than tol² of itself left to fall.
+
+    With many columns they may end sooner, if conjugate gradients crawl.
+    """
+    data: Any = objective.rows
+    X, free = kernel_ready(measured_from(objective.origin, data.X)), objective.free
+    is_exact = has_few_columns(objective)
+    aim = by_hessian(X) if is_exact else by_conjugate_gradients(objective, moments, X)
     side, edge, softness, most_pull = contest
-    free, width = objective.free, len(objective.free)
-    way = np.zeros(width) if start is None else start[0] * free
-    problem = X, weight, side, softness, most_pull, float(objective.l2), free
-    search = _Search(*problem, np.zeros(width), way, *np.zeros((4, len(X))))
-    search.shortfall[:] = edge
-    room = np.empty((width, width)), np.zeros(len(X)), np.zeros(width)
-    hessian = _Hessian(*blank_hessian(width - 1), *room)
+    rows = _Rows(kernel_ready(data.weight), side, edge + np.zeros(len(side)), softness, most_pull)
+    bowl = Bowl(float(objective.l2), free, *np.zeros((2, len(free))), *np.zeros((3, len(side))))
+    if start is not None:
+        bowl.direction[:] = start[0] * free
+        with np.errstate(over="ignore", invalid="ignore"):
+            bowl.gain[:] = X @ bowl.direction[1:]
+    cost, is_optimal = _go_along(rows, bowl, np.inf, np.inf)[0], False  # the whole way to the start
 
-    negligible = MARGIN * max(tol**2, 1e-17)
-    perfect = 0 if objective.l2 else PERFECT_FIT * weight.sum()  # the cost may fall for ever
-    cost, is_optimal = math.nan, False
     while not is_optimal:
-        cost, is_optimal = _round(search, hessian, cost, negligible)
-        is_optimal = is_optimal or cost <= perfect
-        yield Round(search.theta[None].copy(), cost, is_optimal)
+        allowed = max(tol**2, 1e-17) * cost
+        promise = aim(bowl, allowed)
+        if not (promise >= 0 or is_exact):
+            return
+        if is_optimal := promise <= MARGIN * allowed:
+            bowl.theta[:] += bowl.direction
+        else:
+            cost, is_level = _go_along(rows, bowl, cost, promise)
+            is_lost_in_rounding = is_exact and not is_level and promise <= 1e-10 * cost
+            is_perfect = not objective.l2 and cost <= PERFECT_FIT * moments.weight
+            is_optimal = is_lost_in_rounding or is_perfect
+        yield Round(bowl.theta[None].copy(), cost, is_optimal)
 
 
-@kernel
-def _round(
-    search: _Search, hessian: _Hessian, cost: float, negligible: float
-) -> tuple[float, bool]:
-    """Move θ once. Returns the new cost, and whether it is the least."""
-    if math.isnan(cost):  # nothing is known yet: go from zero to the start
-        _find_gains(search)
-        cost = _try(search, 1.0)[0]
-        _move(search, 1.0)
-    _point_downhill(search)
-    _update_hessian(search, hessian)
-    promise = divide(hessian.sums, search.l2, search.free, search.direction, hessian.factor)
-    if promise <= negligible * cost:
-        _move(search, 1.0)
-        return cost, True
-    _find_gains(search)
-    distance, cost, is_level = _search_line(search, cost, promise)
-    _move(search, distance)
-    return cost, not is_level and promise <= 1e-10 * cost  # rounding hides the way down
+@kernel(borrows=True)
+def _go_along(rows: _Rows, bowl: Bowl, cost: float, promise: float) -> tuple[float, bool]:
+    """Move θ to where the cost has nearly levelled out. Returns that cost, and whether it has.
 
-
-@kernel(reorder=True, inner=True)
-def _point_downhill(search: _Search) -> None:
-    """Set the direction to -g."""
-    push, direction = search.push, search.direction
-    np.dot(push, search.X, direction[1:])
-    for j in range(1, len(direction)):
-        direction[j] -= search.l2 * search.theta[j]
-    total = 0.0
-    for row in range(len(push)):
-        total += push[row]
-    direction[0] = total
-
-
-@kernel(borrows=True, inner=True)
-def _update_hessian(search: _Search, hessian: _Hessian) -> None:
-    """Correct the sums for the rows whose bend has changed, unless starting afresh is less work."""
-    bend, change = search.bend, search.gain  # the gains have been spent, so their room is free
-    sums, batch, members, _, counted, peak = hessian
-    n_bent = n_stale = 0
-    for row in range(len(bend)):
-        is_stale = abs(bend[row] - counted[row]) > STALE * counted[row]
-        change[row] = bend[row] - counted[row] if is_stale else 0.0
-        counted[row] += change[row]
-        n_bent, n_stale = n_bent + (bend[row] > 0), n_stale + is_stale
-    afresh = n_stale > 0.7 * n_bent
-    if not afresh:
-        add_bends(search.X, change, sums, batch, members)
-        for j in range(len(peak)):  # taking away nearly all of a sum leaves mostly rounding
-            peak[j] = max(peak[j], sums[j, j])
-            afresh |= sums[j, j] < 0.01 * peak[j]
-    if afresh:
-        for j in range(len(peak)):
-            for k in range(j + 1):
-                sums[j, k] = 0
-        add_bends(search.X, bend, sums, batch, members)
-        for j in range(len(peak)):
-            peak[j] = sums[j, j]
-        for row in range(len(bend)):
-            counted[row] = bend[row]
-
-
-@kernel(inner=True)
-def _find_gains(search: _Search) -> None:
-    """With these, trying a distance along the direction need not read X."""
-    gain, side, weight, lift = search.gain, search.side, search.weight, search.direction[0]
-    np.dot(search.X, search.direction[1:], gain)
+    The gains give every shortfall along the way, so trying a distance need not read X.
+    """
+    theta, direction, gain, shortfall = bowl.theta, bowl.direction, bowl.gain, rows.shortfall
     for row in range(len(gain)):  # a row that does not count must not overflow either
-        found = side[row] * (gain[row] + lift)
-        gain[row] = found if weight[row] else 0.0
+        signed = rows.side[row] * (gain[row] + direction[0])
+        gain[row] = signed if rows.weight[row] else 0.0
+    distance, cost, is_level = _search_line(rows, bowl, cost, promise)
+    for j in range(len(theta)):
+        theta[j] += distance * direction[j]
+    for row in range(len(gain)):
+        shortfall[row] -= distance * gain[row]
+    return cost, is_level
 
 
 @step
-def _search_line(search: _Search, cost: float, promise: float) -> tuple[float, float, bool]:
-    """A distance at which the cost has nearly levelled out, the cost there, and whether it has.
-
-    This is Newton's method again, on one number, kept between a short and a long distance.
-    """
+def _search_line(rows: _Rows, bowl: Bowl, cost: float, promise: float) -> tuple[float, float, bool]:
+    """Newton's method again, on one number, kept between a short and a long distance."""
     short, long, distance = 0.0, np.inf, 1.0
     for _ in range(60):
-        reached, slope, curve = _try(search, distance)
+        reached, slope, curve = _try(rows, bowl, distance)
         if abs(slope) <= 0.03 * promise and (slope <= 0 or reached <= cost * (1 + ROUNDING)):
             return distance, reached, True
         short, long = (distance, long) if slope < 0 else (short, distance)
         distance -= slope / curve
         if not short < distance < min(long, 10 * short if short else long):
             distance = min(10 * short, (short + long) / 2) if short else long / 10
-    return short, _try(search, short)[0], False
+    return short, _try(rows, bowl, short)[0], False
 
 
 @kernel(reorder=True, borrows=True, inner=True)
-def _try(search: _Search, distance: float) -> tuple[float, float, float]:
-    """The cost at a distance, and its two derivatives. Each row's push and bend are left there."""
-    _, weight, side, softness, most_pull, l2, _, theta, direction = search[:9]
-    shortfall, gain, pushes, bends = search[9:]
+def _try(rows: _Rows, bowl: Bowl, distance: float) -> tuple[float, float, float]:
+    """The cost at a distance, and its two derivatives. The bowl gets each row's push and bend."""
+    weight, side, shortfall, softness, most_pull = rows
+    l2, _, theta, direction, pushes, bends, gain = bowl
     cost = slope = curve = 0.0
     for j in range(1, len(theta)):
         w = theta[j] + distance * direction[j]
@@ -225,15 +182,6 @@ def _try(search: _Search, distance: float) -> tuple[float, float, float]:
         slope -= weight[row] * pull * gain[row]
         curve += weight[row] * bend * gain[row] * gain[row]
     return cost, slope, curve
-
-
-@step
-def _move(search: _Search, distance: float) -> None:
-    theta, shortfall, gain = search.theta, search.shortfall, search.gain
-    for j in range(len(theta)):
-        theta[j] += distance * search.direction[j]
-    for row in range(len(gain)):
-        shortfall[row] -= distance * gain[row]
 
 
 @step

@@ -54,11 +54,13 @@ def _add_squares(X: Any, norms: Floats) -> None:
             norms[row] += X.values[at] ** 2
 
 
-def _by_layout(dense: Callable[..., Any], csr: Callable[..., Any]) -> Callable[..., Any]:
+def by_layout(dense: Any, csr: Any, borrows: bool = True) -> Callable[..., Any]:
+    """One function for kernels to call, from its two forms. ``borrows`` is as in ``@kernel``."""
+
     def either(X: Any, *arguments: Any) -> Any:
         return (csr if isinstance(X, SparseRows) else dense)(X, *arguments)
 
-    options = {"fastmath": {"reassoc", "contract", "nsz"}, "forceinline": True, "_nrt": False}
+    options = {"fastmath": {"reassoc", "contract", "nsz"}, "forceinline": True, "_nrt": not borrows}
     overload(either, jit_options=options, strict=False)(
         lambda X, *_: dense if isinstance(X, types.Array) else csr
     )
@@ -79,7 +81,7 @@ def _dot_sparse(X: SparseRows, row: int, w: Floats) -> float:
     return total
 
 
-dot_row = _by_layout(_dot_dense, _dot_sparse)  # x·w
+dot_row = by_layout(_dot_dense, _dot_sparse)  # x·w
 
 
 def _add_dense(X: Floats, row: int, factor: float, w: Floats) -> None:
@@ -92,7 +94,34 @@ def _add_sparse(X: SparseRows, row: int, factor: float, w: Floats) -> None:
         w[X.columns[at]] += factor * X.values[at]
 
 
-add_row = _by_layout(_add_dense, _add_sparse)  # w += factor · x
+add_row = by_layout(_add_dense, _add_sparse)  # w += factor · x
+
+
+def _dot_each_dense(X: Floats, w: Floats, products: Floats) -> None:
+    np.dot(X, w, products)
+
+
+def _dot_each_sparse(X: SparseRows, w: Floats, products: Floats) -> None:
+    for row in range(len(products)):
+        products[row] = dot_row(X, row, w)
+
+
+dot_each = by_layout(_dot_each_dense, _dot_each_sparse, borrows=False)  # products = X w
+
+
+def _combine_dense(X: Floats, factors: Floats, total: Floats) -> None:
+    np.dot(factors, X, total)
+
+
+def _combine_sparse(X: SparseRows, factors: Floats, total: Floats) -> None:
+    for j in range(len(total)):
+        total[j] = 0
+    for row in range(len(factors)):
+        if factors[row] != 0:
+            add_row(X, row, factors[row], total)
+
+
+combine_rows = by_layout(_combine_dense, _combine_sparse, borrows=False)  # total = Σ factor · x
 
 
 def _fetch_dense(X: Floats, row: int) -> None:
@@ -108,7 +137,7 @@ def _fetch_sparse(X: SparseRows, row: int) -> None:
     fetch(X.columns, start + 2 * _LINE)
 
 
-fetch_row = _by_layout(_fetch_dense, _fetch_sparse)  # in shuffled order, each row is a cache miss
+fetch_row = by_layout(_fetch_dense, _fetch_sparse)  # in shuffled order, each row is a cache miss
 
 
 @kernel(borrows=True)

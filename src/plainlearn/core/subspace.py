@@ -10,7 +10,9 @@ as those of X, so they are the same points, and weights v for L score as w = Xáµ
 Source: Hastie and Tibshirani, "Efficient quadratic regularization for expression arrays" (2004).
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,11 @@ from scipy import linalg
 from plainlearn.core.arrays import Floats
 from plainlearn.core.hessian import DAMPING
 from plainlearn.core.moments import Moments
+from plainlearn.core.newton import Round
 from plainlearn.core.objective import Objective
 from plainlearn.core.products import column_products
 from plainlearn.core.rows import MemoryRows
+from plainlearn.core.threads import map_blocks
 
 MOST_ROWS = 800  # beyond which their products take longer than the passes that they save
 
@@ -37,6 +41,10 @@ class Space:
 
     def leave(self, theta: Floats) -> Floats:
         return theta
+
+    def follow(self, rounds: Iterator[Round]) -> Iterator[Round]:
+        """Rounds in this space, as they look from outside."""
+        return (Round(self.leave(theta), cost, is_optimal) for theta, cost, is_optimal in rounds)
 
 
 def smallest_space(objective: Objective, moments: Moments) -> Space:
@@ -86,9 +94,16 @@ class SpanOfRows(Space):
 
     def leave(self, theta: Floats) -> Floats:
         shares = linalg.solve_triangular(self.L.T, theta[:, 1:].T, check_finite=False)
-        w, is_free = shares.T @ self.X, self.free[1:]
+        w, is_free = np.empty((len(theta), self.X.shape[1])), self.free[1:]
+        map_blocks(lambda part: np.matmul(shares.T, self.X[:, part], w[:, part]), w.shape[1], 1024)
         # Whatever a constant column has been given belongs to the intercept.
         return np.column_stack([theta[:, 0] + w @ (self.mean * ~is_free), w * is_free])
+
+    def follow(self, rounds: Iterator[Round]) -> Iterator[Round]:
+        """Reading X takes longer than a round, so several rounds leave together."""
+        while some := list(islice(rounds, 10)):
+            thetas = np.split(self.leave(np.vstack([one.theta for one in some])), len(some))
+            yield from (one._replace(theta=theta) for one, theta in zip(some, thetas, strict=True))
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -14,7 +14,6 @@ Source: Cox, "The regression analysis of binary sequences" (1958).
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +34,7 @@ from plainlearn.core.estimator import (
 from plainlearn.core.linear_classifier import LinearClassifier
 from plainlearn.core.losses import log_loss, log_loss_bend, softmax_loss
 from plainlearn.core.moments import measure
-from plainlearn.core.newton import Contest, Round, is_plain, newton
+from plainlearn.core.newton import Contest, Round, is_plain, newton, until_optimal
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
 from plainlearn.core.probabilities import log_softmax, probabilities
 from plainlearn.core.quasi_newton.search import Search
@@ -169,8 +168,8 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
             start = space.enter(theta)
         with self._training(X, y, self.max_iter) as training:
             record = self._recorder(training, objective, moments.weight, held_out)
-            for reached in islice(self._rounds(space, start), self.max_iter):
-                theta, is_optimal = space.leave(reached.theta), reached.is_optimal
+            for reached in space.follow(until_optimal(self._rounds(space, start), self.max_iter)):
+                theta, is_optimal = reached.theta, reached.is_optimal
                 if record(theta, reached.cost) or is_optimal:
                     break
             else:
@@ -181,10 +180,14 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
         return self
 
     def _rounds(self, space: Space, start: Floats | None) -> Iterator[Round]:
+        """The plain method where it suits. Otherwise, or if it crawls, its variations."""
         objective: Any = space.objective
         if objective.n_outputs == 1 and is_plain(objective):
-            return newton(objective, Contest(side=2.0 * objective.rows.y - 1), start, self.tol)
-        return Search(objective, log_loss_bend, space.moments, self.tol).rounds(start)
+            contest = Contest(side=2.0 * objective.rows.y - 1)
+            for reached in newton(objective, space.moments, contest, start, self.tol):
+                start = reached.theta
+                yield reached
+        yield from Search(objective, log_loss_bend, space.moments, self.tol).rounds(start)
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of ``classes_``."""

@@ -27,7 +27,7 @@ from plainlearn.core.estimator import CLASS_WEIGHT, POSITIVE, fitting, one_of, w
 from plainlearn.core.linear_classifier import LinearClassifier
 from plainlearn.core.losses import RowLosses, hinge_loss, squared_hinge_loss
 from plainlearn.core.moments import measure
-from plainlearn.core.newton import Round, is_plain
+from plainlearn.core.newton import Round, has_few_columns, is_plain, until_optimal
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
 from plainlearn.core.rows import Rows
 from plainlearn.core.subspace import Space, smallest_space
@@ -146,39 +146,37 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         theta, is_optimal, self.n_iter_ = objective.zeros(), False, 0
         with self._training(X, y, None) as training:
             record = self._recorder(training, objective, moments.weight, held_out)
-            for n_rounds, reached in self._numbered_rounds(space):
-                theta, is_optimal = space.leave(reached.theta), reached.is_optimal
-                self.n_iter_ = max(self.n_iter_, n_rounds)
+            for reached in space.follow(self._rounds(space)):
+                theta, is_optimal = reached.theta, reached.is_optimal
                 if record(theta, reached.cost) or is_optimal:
                     break
             else:
                 self._warn_stopped_short("Raise max_iter, lower C, or scale the columns.")
             self.__dict__.update(self._attributes(objective.to_user(theta)))
+            self.n_iter_ = min(self.n_iter_, len(training.history.loss))
         return self
 
     @property
     def _is_joint(self) -> bool:
         return self.multi_class == "crammer_singer"
 
-    def _numbered_rounds(self, space: Space) -> Iterator[tuple[int, Round]]:
-        if self._is_joint and space.objective.n_outputs > 1:
-            rounds = all_classes_at_once(space.objective, space.moments, self.tol)
-            return enumerate(islice(rounds, self.max_iter), 1)
-        return self._each_against_the_rest(space)
+    def _rounds(self, space: Space) -> Iterator[Round]:
+        if not self._is_joint or space.objective.n_outputs == 1:
+            return self._each_against_the_rest(space)
+        self.n_iter_ = self.max_iter
+        rounds = all_classes_at_once(space.objective, space.moments, self.tol)
+        return until_optimal(rounds, self.max_iter)
 
-    def _each_against_the_rest(self, space: Space) -> Iterator[tuple[int, Round]]:
+    def _each_against_the_rest(self, space: Space) -> Iterator[Round]:
         """The outputs go side by side, unless one alone keeps the cores busy. Then they queue."""
         objective: Any = space.objective
-        is_small = is_plain(objective)
+        is_small = is_plain(objective) and has_few_columns(objective)
         centred = None if is_small or not _is_broad(objective) else CentredRows.of(space)
         factors, outputs = self._contest_factors(objective.rows), range(objective.n_outputs)
 
         def search(output: int) -> Iterator[Round]:
             margin = self._margin(space, output, factors[output])
-            for reached in islice(_quickest_first(margin, centred), self.max_iter):
-                yield reached
-                if reached.is_optimal:
-                    return
+            yield from until_optimal(_quickest_first(margin, centred), self.max_iter)
 
         searches = [search(output) for output in outputs]
         n_jobs = None if objective.rows.X.size > 1 << 14 else 1
@@ -191,7 +189,8 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
                 news = map_items(next, [searches[output] for output in group], n_jobs)
                 for output, reached in zip(group, news, strict=True):
                     theta[output], costs[output], is_optimal[output] = reached
-                yield n_rounds, Round(theta, sum(costs), all(is_optimal))
+                self.n_iter_ = max(self.n_iter_, n_rounds)
+                yield Round(theta.copy(), sum(costs), all(is_optimal))
                 if not (group := [output for output in group if not is_optimal[output]]):
                     break
 
@@ -237,14 +236,17 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
 
 def _quickest_first(margin: Margin, centred: CentredRows | None) -> Iterator[Round]:
     """The quickest method first; if it has not arrived in good time, a surer one."""
-    objective = margin.objective
-    is_wide = centred is not None and _is_broad(objective, rows_per_column=4)
+    objective: Any = margin.objective
+    is_wide = centred is not None and _is_broad(objective, rows_per_column=2)
     if centred and is_wide:
         yield from islice(by_coordinates(margin, centred), 200)
-    elif centred:  # sweeps crawl if far more rows pull than there are weights to hold them
+    elif centred and not (margin.is_squared and objective.rows.X.size < 1 << 18):
+        # Sweeps crawl if far more rows pull than there are weights to hold them.
         yield from islice(by_coordinates(margin, centred, 3 * objective.rows.n_features), 50)
     if margin.is_squared and not is_wide:
-        yield from islice(margin.by_newton(0.0, 1.0, None), None if objective.l1 else PATIENCE)
+        is_loose = is_plain(objective) and not has_few_columns(objective)  # and so needs more
+        patience = None if objective.l1 else PATIENCE * (4 if is_loose else 1)
+        yield from islice(margin.by_newton(0.0, 1.0, None), patience)
     yield from by_multipliers(margin)
 
 

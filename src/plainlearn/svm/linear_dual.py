@@ -17,7 +17,7 @@ vector machine" (2020).
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import count, islice
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from plainlearn.core.arrays import Floats, Ints, Matrix
 from plainlearn.core.kernels import kernel
 from plainlearn.core.losses import RowLosses
 from plainlearn.core.moments import Moments
-from plainlearn.core.newton import Contest, Round, is_plain, newton
+from plainlearn.core.newton import Contest, Round, has_few_columns, is_plain, newton, until_optimal
 from plainlearn.core.objective import Objective, measured_from, move_origin, score, sum_rows
 from plainlearn.core.quasi_newton.search import Search
 from plainlearn.core.row_access import (
@@ -78,14 +78,18 @@ class Margin:
         """Minimise the loss with its corner at ``edge``, and rounded off over ``width``."""
         objective: Any = self.objective
         softness, most_pull = width + self.give, self.most_pull
-        if is_plain(objective):
-            return newton(objective, Contest(self.side, edge, softness, most_pull), start, self.tol)
+        # Conjugate gradients get nowhere on a stiff corner.
+        if is_plain(objective) and (has_few_columns(objective) or not width):
+            contest = Contest(self.side, edge, softness, most_pull)
+            for reached in newton(objective, self.moments, contest, start, self.tol):
+                start = reached.theta
+                yield reached
         if width:
             rows = replace(objective.rows, y=np.column_stack([self.side, edge]))
             loss = partial(_rounded_loss, softness, most_pull)
             objective = replace(objective, rows=rows, loss=loss)
         bend = partial(_rounded_bend, softness, most_pull)
-        return Search(objective, bend, self.moments, self.tol).rounds(start)
+        yield from Search(objective, bend, self.moments, self.tol).rounds(start)
 
     def judge(self, theta: Floats, pull: Floats, shortfall: Floats) -> Round:
         """The cost at θ, and whether the gap is small enough."""
@@ -114,7 +118,7 @@ def by_multipliers(margin: Margin) -> Iterator[Round]:
     while True:
         rounds = margin.by_newton(width, 1 + width * pull, theta)
         is_gamble = width < gentle and not pull.any()
-        *earlier, found = islice(rounds, PATIENCE if is_gamble else 100)
+        *earlier, found = until_optimal(rounds, PATIENCE if is_gamble else 100)
         if is_gamble and not found.is_optimal:
             width = gentle
             continue

@@ -23,8 +23,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from plainlearn.core.arrays import Floats, Matrix, cached_rows, kernel_ready
-from plainlearn.core.hessian import DAMPING, FEW_COLUMNS, add_bends, blank_hessian
+from plainlearn.core.arrays import Floats, Matrix, cached_rows
+from plainlearn.core.hessian import DAMPING, FEW_COLUMNS, sum_hessians
 from plainlearn.core.objective import Objective, squared, sum_rows
 from plainlearn.core.rows import Block
 from plainlearn.core.threads import map_items, row_blocks
@@ -42,7 +42,7 @@ class Curvature:
     bend: Bend
     n_outputs: int
     width: int  # 1 + the number of columns
-    density: float = 1.0  # the share of X that a pass has to read
+    stored: float = np.inf  # values in a sparse row
     dtype: Any = np.float64  # of the matrices
 
     def measure(self, block: Block, scores: Floats, slopes: Floats) -> Floats:
@@ -62,19 +62,24 @@ class Curvature:
         return self.matrices == (1, self.n_outputs * self.width)
 
     def price(self, n_rows: int) -> float:
-        """Roughly how many plain passes a measurement and its inversion take as long as."""
+        """Roughly how many plain passes a measurement and its inversion take as long as.
+
+        The figures are nanoseconds. Only their ratios matter, and they hold well enough elsewhere.
+        """
         count, side = self.matrices
         if count * side**2 > MAX_VALUES:
             return np.inf
-        per_row = self.density * self.width * (4 + self.n_outputs) / 12 + 8 * self.n_outputs
-        one_pass = 150_000 + n_rows * per_row
-        return count * (n_rows * side * (1 + side / 80) + side**3 / 80) / one_pass
+        width, n_outputs = self.width, self.n_outputs
+        per_row = min(width, 3 * self.stored) * (4 + n_outputs) / 12 + 4 * (1 + n_outputs)
+        n_sums = count if side == width else count * n_outputs * (n_outputs - 1) / 2
+        per_sum = 3 + min(width * (0.3 + width / 75), 0.5 * self.stored**2)
+        return (n_rows * n_sums * per_sum + count * side**3 / 80) / (100_000 + n_rows * per_row)
 
     def block_rows(self) -> int | None:
         """Blocks tall enough that their matrices, all held at once, stay smaller than X."""
-        count, side = self.matrices
-        rows = 4 * count * side**2 // self.width
-        return rows if rows > 4 * cached_rows(self.width) else None
+        (count, side), per_row = self.matrices, int(min(self.width, 1 + self.stored))
+        rows = 4 * count * side**2 // per_row
+        return rows if rows > 4 * cached_rows(per_row) else None
 
 
 class PerRow(Curvature):
@@ -127,10 +132,7 @@ class PerOutput(Curvature):
         h = block.weight[:, None] * self.bend(slopes)
         if not self.is_exact:  # most rows are plainly not of most classes, and can be skipped
             h *= h > 0.01 * h.mean(axis=0)
-        products = np.zeros((self.n_outputs, self.width, self.width), self.dtype)
-        n_jobs = None if self.width > 200 else 1
-        map_items(lambda k: add_products(block.X, h[:, k], products[k]), range(len(h.T)), n_jobs)
-        return products
+        return sum_products(block.X, h.T, self.dtype)
 
     def hessians(self, sums: Floats, objective: Objective) -> Floats:
         """Add the penalty, and cut loose the parameters that may not move. ``sums`` is reused."""
@@ -160,50 +162,42 @@ class Softmax(PerOutput):
         return 1, self.n_outputs * self.width
 
     def measure(self, block: Block, scores: Floats, slopes: Floats) -> Floats:
-        side = self.n_outputs * self.width
-        shares = slopes.copy()
-        shares[np.arange(len(shares)), slopes.argmin(axis=1)] += 1  # the own class's slope is p - 1
-        shares *= np.sqrt(block.weight)[:, None]
-        hessian = np.zeros((side, side))
-        for rows in row_blocks(len(scores), max(256, cached_rows(side))):
-            X = block.X[rows].toarray() if sparse.issparse(block.X) else block.X[rows]
-            X = np.column_stack([np.ones(len(X)), X])
-            copies = np.einsum("ik,ij->ikj", shares[rows], X).reshape(len(X), side)
-            hessian -= np.dot(copies.T, copies)
+        n_outputs, width = self.n_outputs, self.width
+        shares = slopes.T.copy()
+        shares[slopes.argmin(axis=1), np.arange(len(slopes))] += 1  # the own class's is p - 1
+        shares *= np.sqrt(block.weight)
+        blocks = np.zeros((n_outputs, width, n_outputs, width))
+        for k in range(1, n_outputs):
+            couplings = -sum_products(block.X, shares[:k] * shares[k])
+            blocks[:k, :, k], blocks[k, :, :k] = couplings, couplings.swapaxes(0, 1)
         # Raising every class's score alike changes nothing, so each row of blocks sums to zero.
-        blocks = hessian.reshape(self.n_outputs, self.width, self.n_outputs, self.width)
-        own = np.einsum("kikj->kij", blocks)
-        own[:] = 0
-        own[:] = -blocks.sum(axis=2)
-        return hessian[None]
+        np.einsum("kikj->kij", blocks)[:] = -blocks.sum(axis=2)
+        return blocks.reshape(1, n_outputs * width, n_outputs * width)
 
 
-def add_products(X: Matrix, h: Floats, products: Floats) -> None:
-    """Σ h x̃ x̃ᵀ, from the rows where the loss bends at all."""
-    is_sparse, width = sparse.issparse(X), len(products)
-    if not is_sparse and width <= FEW_COLUMNS:
-        sums, *room = blank_hessian(width - 1)
-        add_bends(kernel_ready(X), np.ascontiguousarray(h), sums, *room)
-        lower = sums[:width, :width]
-        products[:] = np.where(np.tri(width, dtype=bool), lower, lower.T)
-        return
-    bent = np.flatnonzero(h)
-    stays_sparse = is_sparse and X.nnz < 0.05 * X.shape[0] * X.shape[1]
-    for part in row_blocks(
-        len(bent), len(h) if stays_sparse else max(512, cached_rows(X.shape[1]))
-    ):
-        root = np.sqrt(h[bent[part]])
-        if stays_sparse:
-            scaled = sparse.diags_array(root) @ X[bent]
-            products[1:, 1:] += (scaled.T @ scaled).toarray()
-        else:
+def sum_products(X: Matrix, bends: Floats, dtype: Any = np.float64) -> Floats:
+    """Σ h x̃ x̃ᵀ, for each row h of ``bends``."""
+    width, is_sparse = 1 + X.shape[1], sparse.issparse(X)
+    is_thin = is_sparse and X.nnz < 0.15 * X.shape[0] * X.shape[1]
+    if is_thin or width <= FEW_COLUMNS:
+        X = X.toarray() if is_sparse and not is_thin else X
+        return sum_hessians(X, bends).astype(dtype, copy=False)
+    sums = np.zeros((len(bends), width, width), dtype)
+
+    def add_up(one: int) -> None:
+        h, products, bent = bends[one], sums[one], np.flatnonzero(bends[one])
+        for part in row_blocks(len(bent), max(512, cached_rows(width))):
+            root = np.sqrt(h[bent[part]])
             scaled = X[bent[part]].toarray() if is_sparse else X.take(bent[part], axis=0)
             scaled *= root[:, None]
-            scaled = scaled.astype(products.dtype, copy=False)
+            scaled = scaled.astype(dtype, copy=False)
             products[1:, 1:] += np.dot(scaled.T, scaled)
-        products[0, 1:] += scaled.T.dot(root.astype(scaled.dtype))
-    products[:, 0] = products[0]
-    products[0, 0] = h.sum()
+            products[0, 1:] += scaled.T.dot(root.astype(dtype))
+        products[:, 0] = products[0]
+        products[0, 0] = h.sum()
+
+    map_items(add_up, range(len(bends)))
+    return sums
 
 
 def factorise(hessian: Floats) -> Divide:

@@ -152,11 +152,11 @@ class Search:
 
     def _ladder(self) -> list[Curvature]:
         shape, X = (self.objective.n_outputs, len(self.objective.free)), self.objective.sparse_X
-        density = 1.0 if X is None else min(1.0, 3 * X.nnz / X.shape[0] / X.shape[1])
+        stored = np.inf if X is None else np.sqrt(np.mean(np.diff(X.indptr) ** 2.0))
         rungs: list[type[Curvature]] = [Diagonal, PerOutput]
         if shape[0] > 1:  # the inverse of a Hessian says little about the weights that L1 frees
             rungs = [Diagonal, Softmax] if self.objective.l1 else [*rungs, Softmax]
-        ladder = [rung(self.bend, *shape, density) for rung in rungs]
+        ladder = [rung(self.bend, *shape, stored) for rung in rungs]
         return [
             replace(rung, dtype=np.float32) if self._can_halve(rung) else rung for rung in ladder
         ]
