@@ -70,7 +70,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
 
     def _fit(self, X: Data, y: Data, sample_weight: Data, alpha: Data) -> Solution:
         rows = training_rows(
-            self, X, y, sample_weight, target="numbers", keep_sparse=True, finite=False
+            self, X, y, sample_weight, target="numbers", keep_sparse="distinct", finite=False
         )
         route = self._route(rows)
         moments = measure(self, rows, full=route in ("tall", "positive"), targets=True)

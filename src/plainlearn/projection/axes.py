@@ -74,10 +74,9 @@ def axes_of_sparse(X: Matrix, moments: Moments, count: int) -> tuple[Floats, Flo
         times = SparseScatter(X, np.ones(n_rows), moments.mean, moments.squares).times
     else:  # as in axes_of_rows. Centring the rows is the same as centring the mixes of them.
         X = shifted(X, far_part(moments.mean, n_rows, np.sqrt(moments.squares)))
-        of_rows = SparseScatter(X.T.tocsr(), np.ones(n_columns), *np.zeros((2, n_rows)))
 
         def times(vectors: Floats) -> Floats:
-            return _centred(of_rows.times(_centred(vectors)))
+            return _centred(np.ascontiguousarray(affine(X, X.T @ _centred(vectors).T).T))
 
     width = min(count, 2 if count <= 16 else 4)
     found = by_lanczos(times, min(X.shape), count, width, most_products=4 * min(X.shape))

@@ -115,7 +115,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @fitting
     def fit(self, X: Data, y: Data = None) -> Self:
         """Find the components."""
-        rows: Any = training_rows(self, X, keep_sparse=True, finite=False)
+        rows: Any = training_rows(self, X, keep_sparse="distinct", finite=False)
         most = min(rows.n_rows, rows.n_features)
         count = self._n_to_find(most)
         if _is_better_left_sparse(rows, count):
