@@ -338,6 +338,13 @@ def test_repeated_measurements_prompt_group(name, is_sorted):
     assert not says(compare(table, "y", models="lda", group=name), "--group")
 
 
+def test_a_panel_prompts_group_but_a_sorted_column_does_not():
+    table = noise(120).with_columns(state=np.arange(120) // 4)
+    assert not says(compare(table, "y", models="lda"), "--group")
+    panel = table.with_columns(year=2020 + np.arange(120) % 4)
+    assert says(compare(panel, "y", models="lda"), "same 'state'")
+
+
 def test_a_giveaway_is_judged_as_the_folds_are_made():
     day = np.arange(200)
     table = pl.DataFrame({"day": day, "people": day * 1.5 + 0.25, "y": np.sin(day / 60)})

@@ -212,4 +212,5 @@ def test_films_save_as_gifs_and_play_in_notebooks(film, tmp_path):
     with Image.open(tmp_path / "film.gif") as gif:
         assert gif.n_frames == 3
     assert len(film.ax.get_children()) == n_artists
-    assert film._repr_html_().count("data:image/png") == 3
+    player = film._repr_html_()
+    assert player.count("data:image/png") == 3 and "https:" not in player and "►" in player

@@ -23,16 +23,18 @@ def shuffling_notes(problem: Problem) -> list[str]:
     """Warnings that shuffled folds may answer an easier question than the user's."""
     if problem.groups is not None or problem.times is not None:
         return []
-    dates = [column.name for column in problem.plan if column.use == "date"]
-    return [
-        f"Rows with the same '{name}' were both learned from and tested on. If the model is meant "
-        "for new ones, name that column with --group."
-        for name in problem.subjects[:1]
-    ] + [
-        f"Rows were shuffled, so models knew what came later by '{name}'. If they are meant to "
-        "forecast, name that column with --time."
-        for name in dates[:1]
-    ]
+    notes = []
+    if problem.subject is not None:
+        notes.append(
+            f"Rows with the same '{problem.subject}' were both learned from and tested on. If the "
+            "model is meant for new ones, name that column with --group."
+        )
+    if dates := [column.name for column in problem.plan if column.use == "date"]:
+        notes.append(
+            f"Rows were shuffled, so models knew what came later by '{dates[0]}'. If they are "
+            "meant to forecast, name that column with --time."
+        )
+    return notes
 
 
 def giveaway_notes(problem: Problem) -> list[str]:

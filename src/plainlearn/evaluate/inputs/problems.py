@@ -1,7 +1,5 @@
 """From a raw table to a prediction problem: the columns to learn from, and the rows to trust."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,18 +16,12 @@ from plainlearn.evaluate.inputs.columns import (
     plan_columns,
     used_columns,
 )
+from plainlearn.evaluate.inputs.subjects import subject_column
 from plainlearn.evaluate.inputs.targets import Target, tidy_target, understand_target
 from plainlearn.features.encoder import ColumnPlan
-from plainlearn.features.summaries import is_named_as_identifier
 from plainlearn.tables import Layout, Table
 
 SAMPLE_TARGET = "cultivar"
-LEAST_SUBJECTS = 10
-_SUBJECT = re.compile(
-    "subj(ect)?|patient|participant|person|customer|client|user|student|player|household|family"
-    "|firm|company|store|school|animal",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,8 +30,8 @@ class Problem:
 
     ``y`` holds amounts, or positions among ``target.classes``. ``rows`` says where each row was
     in the table, and ``places`` where each row of the table was in its file. Rows of one of the
-    ``groups`` must stay together; ``times`` ranks rows in time. ``subjects`` are the columns that
-    seem to say whom or what several rows are about.
+    ``groups`` must stay together; ``times`` ranks rows in time. ``subject`` is any column that
+    seems to say whom or what several rows are about.
     """
 
     features: pl.DataFrame
@@ -52,7 +44,7 @@ class Problem:
     layout: Layout
     notes: list[str]
     places: Ints
-    subjects: Sequence[str] = ()
+    subject: str | None = None
 
     @property
     def has_classes(self) -> bool:
@@ -131,8 +123,8 @@ def pose_problem(
     groups = None if group is None else _ranks(tidy_target(frame[group])[rows])
     times = None if time is None else _time_ranks(frame[time][rows])
     features = used_columns(frame, plan)[rows]
-    subjects = _subject_columns(frame[rows], target, y)
-    about = (understood, plan, table.layout, notes, table.places, subjects)
+    subject = subject_column(frame[rows], target, y)
+    about = (understood, plan, table.layout, notes, table.places, subject)
     return Problem(features, y, rows, groups, times, *about)
 
 
@@ -143,29 +135,6 @@ def require_target(frame: pl.DataFrame, target: str | None) -> str:
             f"Name the column to predict with --target. There are {listed(frame.columns, most=20)}."
         )
     return find_columns(frame, [target])[0]
-
-
-def _subject_columns(frame: pl.DataFrame, target: str, y: Array) -> list[str]:
-    """The columns that seem to name whom different rows are about, as for a patient's visits.
-
-    Either the name says so, or each one's rows come together and share their answer.
-    """
-    is_first = frame.hash_rows().is_first_distinct()
-    frame, y = frame.filter(is_first), y[is_first.to_numpy()]
-    names = []
-    for column in frame:
-        is_label = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-        if column.name == target or not (is_label or column.dtype.is_integer()):
-            continue
-        if is_named_as_identifier(column.name) or _SUBJECT.fullmatch(column.name):
-            is_subject = LEAST_SUBJECTS <= column.n_unique() <= 0.8 * column.count()
-        else:
-            stays = column[1:].eq_missing(column[:-1]).to_numpy()
-            n_runs = len(y) - int(stays.sum())
-            is_subject = LEAST_SUBJECTS <= n_runs <= 0.8 * len(y) and n_runs == column.n_unique()
-            is_subject = is_subject and bool((y[1:] == y[:-1])[stays].all())
-        names += [column.name] * is_subject
-    return names
 
 
 def _ranks(column: pl.Series) -> Ints:
