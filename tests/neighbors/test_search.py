@@ -215,6 +215,18 @@ def test_rows_too_wide_to_be_dense(metric):
     )
 
 
+@pytest.mark.parametrize("metric", ["manhattan", "precomputed"])
+def test_unsorted_and_repeated_columns_are_added_up(metric):
+    X = np.round(np.abs(9 * sparse_rows("normal")[:90])) + np.eye(90)
+    twice = sparse.csr_array(np.hstack([X, X]) / 2)
+    csr = sparse.csr_array((twice.data, twice.indices % 90, twice.indptr), X.shape)
+    model = NearestNeighbors(n_neighbors=1, metric=metric)
+    expected = model.fit(sparse.csr_array(X)).kneighbors(sparse.csr_array(X))
+    assert_array_equal(model.fit(csr).kneighbors(csr), expected)
+    assert_array_equal(assert_survives_saving(model.fit(csr), csr).kneighbors(csr), expected)
+    assert_array_equal(csr.indices, twice.indices % 90)
+
+
 def test_cosine_resolves_tiny_angles_and_rows_of_zeros():
     model = NearestNeighbors(n_neighbors=3, metric="cosine").fit([[0, 0], [5, 1e-9], [1, 1e-10]])
     distances, found = model.kneighbors([[2, 0], [0, 0]])

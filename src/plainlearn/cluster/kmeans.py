@@ -280,10 +280,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         distances = np.empty((len(X), k), np.float32 if X.dtype == np.float32 else np.float64)
 
         def measure(rows: slice) -> None:
-            part, squares = kernel_ready(X[rows]), np.empty((rows.stop - rows.start, k))
+            part, out = kernel_ready(X[rows]), distances[rows]
+            squares = out if out.dtype == np.float64 else np.empty(out.shape)
             magnitude(self, part)
             fill_distances(part, panels, squares)
-            np.sqrt(squares, out=distances[rows])
+            np.sqrt(squares, out=out)
 
         map_blocks(measure, len(X), cached_rows(X.shape[1] + k))
         return distances

@@ -77,7 +77,7 @@ class NeighborsModel(Estimator):
         metric, options = self._effective_metric() if fitting else self._index.recipe[:2]
         if metric == "precomputed" and sparse.issparse(X) and X.format in ("bsr", "dia", "dok"):
             raise TypeError(f"{X.format} is not supported due to its handling of explicit zeros.")
-        keep_sparse = takes_sparse(metric, options)
+        keep_sparse: Any = takes_sparse(metric, options) and ("any order" if fitting else True)
         return check_features(
             self, X, fitting=fitting, keep_sparse=keep_sparse, dtype=None, finite=False
         )
@@ -86,7 +86,8 @@ class NeighborsModel(Estimator):
         """Raises unless the metric can measure all the values."""
         if self.effective_metric_ == "nan_euclidean":
             X = np.where(np.isnan(X), 0, X)
-        if self.effective_metric_ == "precomputed" and X.min() < 0:
+        values = X.data if sparse.issparse(X) else X
+        if self.effective_metric_ == "precomputed" and values.min(initial=0) < 0:
             raise ValueError("Negative values in data passed to precomputed distance matrix.")
         return magnitude(self, X)
 
@@ -155,11 +156,9 @@ class NeighborsModel(Estimator):
     def _from_stored(self, fields: dict[str, Any]) -> None:
         require(min(fields["X"].shape) > 0, "a neighbours model needs training rows")
         self._validate_params()
-        X = fields["X"]
-        if sparse.issparse(X):
-            require(X.has_canonical_format, "the sparse rows' columns are out of order")
-            require(takes_sparse(*self._effective_metric()), "this metric needs dense rows")
-        self._remember(X)
+        is_usable = takes_sparse(*self._effective_metric()) or not sparse.issparse(fields["X"])
+        require(is_usable, "this metric needs dense rows")
+        self._remember(fields["X"])
 
 
 def _without_self(distances: Floats, rows: Ints) -> tuple[Floats, Ints]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from plainlearn.core.arrays import Floats, Ints, Matrix, cached_rows, csr_rows, kernel_ready
+from plainlearn.core.csr import kernel_csr
 from plainlearn.core.distances import SQUARED, TILE, require_not_vanishing
 from plainlearn.core.sketch import frame_positions
 from plainlearn.core.sparse_distances import dense_if_full
@@ -49,7 +50,8 @@ class Index:
         self.recipe, (self.n_rows, self.n_features) = recipe, X.shape
         fast = fast_disguise(recipe.metric, recipe.options)
         self.is_fast, self.disguise = fast is not None, fast or Disguise()
-        self.tree = self._copy = None
+        self.tree: KDTree | None = None
+        self._copy: Matrix = None
         if self.is_fast and sparse.issparse(X) and X.shape[1] <= _MAX_TREE_FEATURES:
             X = X.toarray()
         if self.is_fast and _may_use_tree(X, recipe.algorithm):
@@ -67,6 +69,8 @@ class Index:
 
     @property
     def X(self) -> Matrix:
+        if sparse.issparse(self._copy) and not self._copy.has_canonical_format:
+            self._copy = kernel_csr(self._copy)
         return self.tree.points() if self.tree and self._copy is None else self._copy
 
     @cached_property
@@ -141,7 +145,9 @@ class Index:
         most = min(self.searcher.block_queries, max(TILE, _BLOCK_SLOTS // k))
         if n_queries <= 2 * TILE or n_queries * self.n_rows * self.n_features < _THREADED_WORK:
             return most
-        return min(most, TILE * -(-n_queries // (TILE * thread_count(n_jobs))))
+        n_threads = thread_count(n_jobs)
+        n_blocks = n_threads * -(-n_queries // (most * n_threads))  # as many for each thread
+        return min(most, TILE * -(-n_queries // (TILE * n_blocks)))
 
 
 def _checked_copy(X: Matrix, check: Callable[[Matrix], float]) -> Matrix:
