@@ -1,7 +1,7 @@
 """Neural networks, against scikit-learn's MLP and against PyTorch (``pip install torch``).
 
-A PyTorch race is one float32 epoch of Adam on the same architecture and batch size. It includes
-building the network. The two libraries start from different random weights.
+A PyTorch race is one float32 epoch of Adam, and includes building the network. Both libraries have
+the same architecture, loss, starting weights and batches, so they should learn the same.
 """
 
 import warnings
@@ -67,38 +67,53 @@ def wide_mlp():
     return _against_sklearn(X, y, hidden_layer_sizes=(256, 128), max_iter=3)
 
 
-def _against_pytorch(layers, build_module, X, y, batch_size, floor=None):
+def _transposed(weights):
+    """Our weights as PyTorch lays them out: units first."""
+    return [W.transpose(3, 2, 0, 1) if W.ndim == 4 else W.T for W in weights]
+
+
+def _against_pytorch(layers, build_module, X, y, batch_size, floor=None, convert=_transposed):
     from plainlearn import NetworkClassifier
 
-    classes = np.unique(y)
+    def untrained():
+        settings = {"alpha": 0, "shuffle": False, "dtype": "float32", "random_state": 0}
+        return NetworkClassifier(layers, batch_size=batch_size, **settings)
+
+    classes, drawn = np.unique(y), untrained().set_params(max_iter=0).fit(X, y).weights_
+    start = [W.copy() for W in convert(list(drawn.values()))]
 
     def ours():
-        model = NetworkClassifier(layers, batch_size=batch_size, dtype="float32", random_state=0)
-        return model.partial_fit(X, y, classes=classes).predict
+        return untrained().partial_fit(X, y, classes=classes).predict
 
     def theirs():
         import torch
 
-        torch.manual_seed(0)
         module = build_module(torch.nn)
-        optimizer = torch.optim.Adam(module.parameters(), fused=True)
-        inputs, labels = torch.from_numpy(X), torch.from_numpy(y)
+        for parameter, W in zip(module.parameters(), start, strict=True):
+            parameter.data = torch.tensor(W)
+        inputs, labels, loss = torch.from_numpy(X), torch.from_numpy(y), torch.nn.CrossEntropyLoss()
         if X.ndim == 4:  # channels last in memory, which is PyTorch's faster layout too
-            inputs, module = (
-                inputs.permute(0, 3, 1, 2),
-                module.to(memory_format=torch.channels_last),
-            )
-        for batch in torch.randperm(len(y)).split(batch_size):
+            inputs = inputs.permute(0, 3, 1, 2)
+            module = module.to(memory_format=torch.channels_last)
+        if len(classes) == 2:
+            labels, loss = labels[:, None].float(), torch.nn.BCEWithLogitsLoss()
+        optimizer = torch.optim.Adam(module.parameters(), fused=True)
+        for rows, targets in zip(inputs.split(batch_size), labels.split(batch_size), strict=True):
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(module(inputs[batch]), labels[batch]).backward()
+            loss(module(rows), targets).backward()
             optimizer.step()
-        return lambda rows: module.eval()(inputs[: len(rows)]).argmax(dim=1).numpy()
+
+        def predict(rows):
+            scores = module.eval()(inputs[: len(rows)]).detach().numpy()
+            return scores[:, 0] > 0 if len(classes) == 2 else scores.argmax(axis=1)
+
+        return predict
 
     return Race(
         {OURS: ours, PYTORCH: theirs} if find_spec("torch") else {OURS: ours},
         lambda predict: np.mean(predict(X[:1000]) == y[:1000]),
         "accuracy",
-        slack=0.03,
+        slack=0.01,
         floors={PYTORCH: floor} if floor else {},
     )
 
@@ -108,7 +123,7 @@ def mlp_epoch():
     from plainlearn.nn import Dense, ReLU
 
     def module(nn):
-        return nn.Sequential(nn.Linear(50, 100), nn.ReLU(), nn.Linear(100, 2))
+        return nn.Sequential(nn.Linear(50, 100), nn.ReLU(), nn.Linear(100, 1))
 
     return _against_pytorch([Dense(100), ReLU()], module, *_table(np.float32), 200, floor=1)
 
@@ -133,7 +148,8 @@ def lenet_epoch():
     def module(nn):
         return nn.Sequential(
             *(nn.Conv2d(1, 6, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()),
-            *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
+            *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU()),
+            _as_module(nn, lambda x: x.permute(0, 2, 3, 1).flatten(1)),
             *(nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, 10)),
         )
 
@@ -154,9 +170,16 @@ def lstm_epoch():
     def module(nn):
         reader = nn.Embedding(100, 32), nn.LSTM(32, 128, batch_first=True)
         last_state = _as_module(nn, lambda output: output[0][:, -1])
-        return nn.Sequential(*reader, last_state, nn.Linear(128, 2))
+        return nn.Sequential(*reader, last_state, nn.Linear(128, 1))
 
-    return _against_pytorch([Embedding(100, 32), LSTM(128)], module, *_sentences(), 64)
+    def convert(weights):
+        table, W, b, *head = weights
+        gates = np.arange(512).reshape(4, -1)[[0, 1, 3, 2]].ravel()  # its order is i, f, g, o
+        half_bias = b[gates] / 2  # it adds up two biases
+        return [table, W[:32, gates].T, W[32:, gates].T, half_bias, half_bias, *_transposed(head)]
+
+    layers = [Embedding(100, 32), LSTM(128)]
+    return _against_pytorch(layers, module, *_sentences(), 64, convert=convert)
 
 
 @workload("Network epoch, float32: transformer block, 64 features, 4k x 50 tokens")
@@ -171,8 +194,12 @@ def transformer_epoch():
             _as_module(nn, lambda x: x + x.new_tensor(waves)),
             nn.TransformerEncoderLayer(64, 4, 256, 0.0, batch_first=True, norm_first=True),
             _as_module(nn, lambda x: x.mean(dim=1)),
-            nn.Linear(64, 2),
+            nn.Linear(64, 1),
         )
 
+    def convert(weights):
+        order = [3, 4, 5, 6, 9, 10, 11, 12, 1, 2, 7, 8, 13, 14]  # it lists both LayerNorms last
+        return [weights[0], *_transposed(weights[i] for i in order)]
+
     layers = [Embedding(100, 64), PositionalEncoding(), TransformerBlock(4), MeanPool()]
-    return _against_pytorch(layers, module, *_sentences(), 64)
+    return _against_pytorch(layers, module, *_sentences(), 64, convert=convert)

@@ -5,24 +5,29 @@ A convolution is one small dense layer, slid over the image and applied to every
     y[row, column] = window(row, column) · W + b
 
 With each window as a row of a matrix, matrix products do all the arithmetic. But windows overlap,
-and copying each would take longer than the products. So we copy strips, as tall as a window and as
-wide as the image, column by column. Every window is then a run of its strip, and needs no copy of
-its own (Cho and Brand, 2017). Going backward, each pixel collects the slopes of all its windows.
+and copying each would take longer than the products. So we only list where each window starts and
+where its pixels lie from there, and the product reads them in place (Dukhan, 2019). Going backward,
+each pixel collects the slopes of all its windows.
+
+A few filters would fill only part of the processor's vectors. Then several neighbouring windows
+count as one wider window, and each has its own copy of the filters, with zeros around it.
 
 Images are (rows, height, width, channels).
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from plainlearn.core.arrays import Floats, Ints, kernel_ready
+from plainlearn.core.arrays import Floats, Ints, kernel_ready, read_only
 from plainlearn.core.estimator import one_of, whole
 from plainlearn.core.kernels import kernel
+from plainlearn.core.simd import if_less, lanes, splat
 from plainlearn.nn.dense import sum_rows
+from plainlearn.nn.instructions import get, put
 from plainlearn.nn.layer import Gradients, Layer, Output, Plan, Run, Shape, Weight, expect, matrix
+from plainlearn.nn.products import Grid, product
 
 
 def _windows_in(shape: Shape, size: int, stride: int, padding: int = 0) -> tuple[int, int]:
@@ -31,6 +36,18 @@ def _windows_in(shape: Shape, size: int, stride: int, padding: int = 0) -> tuple
     least = size - 2 * padding
     expect(min(shape[:2]) >= least, f"at least ({least}, {least}, channels)", shape)
     return (shape[0] - least) // stride + 1, (shape[1] - least) // stride + 1
+
+
+@lru_cache(maxsize=32)
+def _offsets(shape: Shape, window: tuple[int, int], strides: tuple[int, int]) -> tuple[Ints, Ints]:
+    """Where each window starts in the flattened images, and where its values lie from there."""
+    n_images, height, width, channels = shape
+    image, down, across = np.ogrid[
+        :n_images, : height - window[0] + 1 : strides[0], : width - window[1] + 1 : strides[1]
+    ]
+    line, along = np.ogrid[: window[0], : window[1] * channels]
+    corners = ((image * height + down) * width + across) * channels
+    return corners.ravel(), (line * width * channels + along).ravel()
 
 
 @dataclass
@@ -77,63 +94,43 @@ class Conv2D(Layer):
         inside = np.s_[:, border : border + height, border : border + width]
         images = np.zeros((n_rows, height + 2 * border, width + 2 * border, channels), x.dtype)
         images[inside] = x.reshape(n_rows, height, width, channels)
-        grid = _windows_in(images.shape[1:], self.size, self.stride)
+        n_down, n_across = _windows_in(images.shape[1:], self.size, self.stride)
 
-        windows = self._windows(images, grid[0])
-        W = filters.swapaxes(0, 1).reshape(-1, self.filters)  # column by column, like a window
-        y = np.empty((*windows.shape[:2], self.filters), x.dtype)
-        np.matmul(windows.swapaxes(0, 1), W, out=y.swapaxes(0, 1))  # a product for each place
-        y += np.tile(b, (y.shape[1], 1))  # adding b itself, a few numbers at a time, is slow
+        most = max(1, lanes(x.dtype) // self.filters) if self.stride < self.size else 1
+        group = next(n for n in range(most, 0, -1) if n_across % n == 0)
+        copies = [
+            np.s_[:, k * self.stride : k * self.stride + self.size, :, k] for k in range(group)
+        ]
+        window = self.size, self.size + (group - 1) * self.stride
+        wide = np.zeros((*window, channels, group, self.filters), x.dtype)
+        for copy in copies:
+            wide[copy] = filters
+        W, strides = wide.reshape(-1, group * self.filters), (self.stride, group * self.stride)
+        windows = Grid(read_only(images.ravel()), *_offsets(images.shape, window, strides))
+        y = product(windows, W, np.concatenate([b] * group))
 
         def backward(dy: Floats) -> Gradients:
-            dW = reduce(np.add, windows.transpose(1, 2, 0) @ dy.reshape(y.shape).swapaxes(0, 1))
-            dy, dx = dy.reshape(-1, self.filters), None
+            dy, dx = np.asarray(dy, x.dtype).reshape(y.shape), None
+            dwide = product(windows.transposed(), dy).reshape(wide.shape)
             if run.needs_dx:
-                dwindows = (dy @ filters.reshape(W.shape).T).reshape(n_rows, *grid, self.size, -1)
-                dlines = np.zeros_like(images).reshape(*images.shape[:2], -1)
-                _add_windows(dwindows, int(self.stride), channels, dlines)
-                dx = dlines.reshape(images.shape)[inside].reshape(x.shape)
-            return dx, dW.reshape(filters.shape).swapaxes(0, 1), sum_rows(dy)
+                dlines, dimages = (dy @ W.T).reshape(len(y), self.size, -1), np.zeros_like(images)
+                _add_windows(dlines, windows, dimages.reshape(1, -1))
+                dx = dimages[inside].reshape(x.shape)
+            dfilters = sum(dwide[copy] for copy in copies)
+            return dx, dfilters, sum_rows(sum_rows(dy).reshape(group, -1))
 
-        return y.reshape(n_rows, *grid, -1), backward
-
-    def _windows(self, images: Floats, n_down: int) -> Floats:
-        """Every window's pixels, as (strips, places along a strip, pixels)."""
-        n_images, _, width, channels = images.shape
-        strips = np.empty((n_images, n_down, width, self.size, channels), images.dtype)
-        _copy_strips(images, int(self.stride), strips)
-        column = self.size * channels
-        runs = sliding_window_view(strips.reshape(n_images * n_down, -1), self.size * column, 1)
-        windows = runs[:, :: self.stride * column]
-        if len(windows) <= self.filters:  # reading the filters for each place would cost more
-            return np.ascontiguousarray(windows).reshape(-1, 1, self.size * column)
-        return windows
+        return y.reshape(n_rows, n_down, n_across, -1), backward
 
 
-@kernel
-def _copy_strips(images: Floats, stride: int, strips: Floats) -> None:
-    n_images, n_down, width, size, channels = strips.shape
-    for image in range(n_images):
-        for down in range(n_down):
-            for line in range(size):
-                row = np.uintp(down * stride + line)  # unsigned: no check for an index < 0
-                for column in range(width):
-                    for c in range(channels):
-                        strips[image, down, column, line, c] = images[image, row, column, c]
-
-
-@kernel
-def _add_windows(windows: Floats, stride: int, channels: int, lines: Floats) -> None:
+@kernel(borrows=True)
+def _add_windows(lines: Floats, windows: Grid, pixels: Floats) -> None:
     """Add each window back where it lies. One line of a window is one run in memory."""
-    n_images, n_down, n_across, size, run = windows.shape
-    for image in range(n_images):
-        for down in range(n_down):
-            for across in range(n_across):
-                left = np.uintp(across * stride * channels)
-                for line in range(size):
-                    for k in range(run):
-                        value = windows[image, down, across, line, k]
-                        lines[image, down * stride + line, left + np.uintp(k)] += value
+    n_windows, n_lines, length = lines.shape
+    for window in range(n_windows):
+        for line in range(n_lines):
+            start = windows.rows[window] + windows.columns[line * length]
+            for j in range(0, length, len(splat(pixels, 0))):
+                put(pixels, 0, start + j, get(pixels, 0, start + j) + get(lines[window], line, j))
 
 
 @dataclass
@@ -157,41 +154,39 @@ class MaxPool2D(Layer):
 
     def forward(self, x: Floats, run: Run) -> Output:
         images = kernel_ready(x.reshape(*x.shape[:3], -1), x.dtype)
-        y = np.empty((len(x), *self.plan(images.shape[1:]).shape), x.dtype)
-        winners = np.empty(y.shape, np.int32)
-        _find_largest(images, int(self.size), int(self.stride or self.size), y, winners)
+        size, stride, channels = self.size, self.stride or self.size, images.shape[3]
+        windows = Grid(images.ravel(), *_offsets(images.shape, (size, size), (stride, stride)))
+        y, winners = np.empty((2, len(windows.rows), channels), x.dtype)
+        _find_largest(images.reshape(1, -1), windows, y, winners)
 
         def backward(dy: Floats) -> Gradients:
-            dx = np.zeros(x.shape, x.dtype)
-            _send_to_winners(*(a.ravel().reshape(len(x), -1) for a in (dy, winners, dx)))
-            return (dx,)
+            dx = np.zeros(x.size, x.dtype)
+            _send_to_winners(dy.ravel().reshape(y.shape), windows, winners, dx)
+            return (dx.reshape(x.shape),)
 
-        return y.reshape(*y.shape[:3], *x.shape[3:]), backward
-
-
-@kernel
-def _find_largest(images: Floats, size: int, stride: int, largest: Floats, winners: Ints) -> None:
-    """Each window's largest value, and its position in the flattened image."""
-    n_images, n_down, n_across, channels = largest.shape
-    pixels, width = images.reshape(n_images, -1), images.shape[2]
-    for image in range(n_images):
-        for down in range(n_down):
-            for across in range(n_across):
-                top, left = down * stride, across * stride
-                for c in range(channels):
-                    where = (top * width + left) * channels + c
-                    best = pixels[image, where]
-                    for row in range(top, top + size):
-                        for column in range(left, left + size):
-                            at = (row * width + column) * channels + c
-                            value = pixels[image, np.uintp(at)]
-                            where = at if value > best else where
-                            best = value if value > best else best
-                    largest[image, down, across, c], winners[image, down, across, c] = best, where
+        return y.reshape(len(x), *self.plan(x.shape[1:]).shape), backward
 
 
-@kernel
-def _send_to_winners(dy: Floats, winners: Ints, dx: Floats) -> None:
-    for image in range(len(dy)):
-        for i in range(dy.shape[1]):
-            dx[image, winners[image, i]] += dy[image, i]
+@kernel(borrows=True)
+def _find_largest(pixels: Floats, windows: Grid, largest: Floats, winners: Floats) -> None:
+    """For a vector of channels at a time: each window's largest value, and which pixel has it."""
+    n_windows, channels = largest.shape
+    for window in range(n_windows):
+        for c in range(0, channels, len(splat(largest, 0))):
+            corner = windows.rows[window] + c
+            best, winner = get(pixels, 0, corner), splat(largest, 0)
+            for pixel in range(1, len(windows.columns) // channels):
+                value = get(pixels, 0, corner + windows.columns[pixel * channels])
+                winner = if_less(best, value, splat(largest, pixel), winner)
+                best = if_less(best, value, value, best)
+            put(largest, window, c, best)
+            put(winners, window, c, winner)
+
+
+@kernel(borrows=True)
+def _send_to_winners(dy: Floats, windows: Grid, winners: Floats, dx: Floats) -> None:
+    n_windows, channels = dy.shape
+    for window in range(n_windows):
+        for c in range(channels):
+            place = windows.columns[np.uintp(np.int32(winners[window, c]) * channels + c)]
+            dx[np.uintp(windows.rows[window] + place)] += dy[window, c]

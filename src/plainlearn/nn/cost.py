@@ -18,15 +18,17 @@ import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints
 from plainlearn.core.kernels import kernel
-from plainlearn.core.losses import Loss
 from plainlearn.core.threads import map_items, row_blocks, thread_count
 from plainlearn.nn.inputs import Examples, padded
 from plainlearn.nn.layer import Run
 from plainlearn.nn.network import Network
+from plainlearn.nn.objectives import Objective
+from plainlearn.nn.optimizers import Rule, take_step
 
 _WAITING_GRADIENT_CELLS = 1 << 24
 
 Result = tuple[float, Floats]
+Noise = np.random.Generator | None
 
 
 @dataclass
@@ -35,15 +37,24 @@ class Cost:
 
     network: Network
     rows: Examples
-    loss: Loss
+    objective: Objective
     alpha: float
     mean_weight: float
+    batch_size: int = 200
+
+    def descend(
+        self, parameters: Floats, order: Ints, rule: Rule, rates: Floats, noise: Noise = None
+    ) -> Floats:
+        """Take a step for each batch of the rows in this order, and return the batches' costs."""
+        costs = []
+        for batch, rate in zip(row_blocks(len(order), self.batch_size), rates, strict=True):
+            cost, gradient = self.and_gradient(parameters, order[batch], noise)
+            take_step(rule, rate, parameters, gradient)
+            costs.append(cost)
+        return np.array(costs)
 
     def and_gradient(
-        self,
-        parameters: Floats,
-        batch: Ints | None = None,
-        noise: np.random.Generator | None = None,
+        self, parameters: Floats, batch: Ints | None = None, noise: Noise = None
     ) -> Result:
         """The cost and its gradient, on a batch or on all rows. ``noise`` drives dropout."""
         network, n_rows = self.network, len(self.rows.weight if batch is None else batch)
@@ -58,7 +69,7 @@ class Cost:
             run = Run(training=True, random=randoms[index], lengths=lengths, needs_dx=False)
             with np.errstate(all="ignore"):  # callers look at the result
                 scores, backward = network.stack.forward(x, run, *weights)
-                row_losses, slope = self.loss(scores, targets)
+                row_losses, slope = self.objective.loss(scores, targets)
                 share = weight / m
                 slope *= share[:, None]
                 _, *gradients = backward(slope)
@@ -68,7 +79,7 @@ class Cost:
         cost, gradient = _sum_in_order(backpropagate, len(shards), network.size)
         strength = self.alpha / m
         for place in network.penalised if strength else ():
-            cost += 0.5 * strength * _add_penalty(gradient[place], parameters[place], strength)
+            cost += 0.5 * strength * add_penalty(gradient[place], parameters[place], strength)
         return float(cost), gradient
 
 
@@ -85,8 +96,8 @@ def _sum_in_order(backpropagate: Callable[[int], Result], n_shards: int, size: i
     return cost, gradient
 
 
-@kernel(reorder=True)
-def _add_penalty(gradient: Floats, weights: Floats, strength: float) -> float:
+@kernel(reorder=True, borrows=True)
+def add_penalty(gradient: Floats, weights: Floats, strength: float) -> float:
     """Add the penalty's slope to the gradient, and return Σ W² from the same pass."""
     squares = 0.0
     for i in range(len(weights)):

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from plainlearn.core.arrays import Array, Data, Floats, Ints, Matrix, kernel_ready
-from plainlearn.core.checks import check_features, is_chunked
+from plainlearn.core.checks import check_features, is_chunked, require_finite
 from plainlearn.core.outputs import float_type
 from plainlearn.nn.layer import Shape
 
@@ -100,15 +100,25 @@ def _require_steps(sizes: list[int]) -> None:
 def check_table(
     model: Any, X: Data, fitting: bool, dtype: DTypeLike | None, keep_sparse: bool = False
 ) -> Matrix:
-    """X as a finite matrix of ``dtype``; by default float32 if it is that already, else float64."""
-    table = check_features(model, X, fitting=fitting, keep_sparse=keep_sparse, dtype=None)
+    """X as a matrix of ``dtype``; by default float32 if it is that already, else float64.
+
+    Its values have yet to pass ``require_finite_inputs``.
+    """
+    kept: Any = keep_sparse and "any order"
+    table = check_features(model, X, fitting=fitting, keep_sparse=kept, dtype=None, finite=False)
     if dtype is None:
         dtype = float_type(X if sparse.issparse(X) else table)
     if table.dtype.itemsize > np.dtype(dtype).itemsize and table.dtype.kind == "f":
         largest = max(table.max(), -table.min())
-        if largest > np.finfo(dtype).max:
+        if not largest <= np.finfo(dtype).max:
+            require_finite(model, table)
             raise ValueError(f"X holds {largest:.3g}, too large for a {np.dtype(dtype)} network.")
     return table.astype(dtype, copy=False) if sparse.issparse(table) else kernel_ready(table, dtype)
+
+
+def require_finite_inputs(model: Any, inputs: Inputs) -> None:
+    """Raise a ValueError that names NaN or infinity, if the inputs hold one."""
+    require_finite(model, inputs.steps if isinstance(inputs, Sequences) else inputs)
 
 
 def check_rows(model: Any, X: Data, shape: Shape, fitting: bool, dtype: DTypeLike | None) -> Inputs:

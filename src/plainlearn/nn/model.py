@@ -1,99 +1,44 @@
-"""What every network estimator has in common: its parameters, fitting, and model files.
+"""What every network estimator has in common: fitting, looking inside, and model files.
 
 A concrete estimator adds an architecture (``mlp.py``, ``custom.py``) and a task (``tasks.py``).
 """
 
 import copy
-from dataclasses import dataclass
 from math import prod
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.blas import one_blas_thread
-from plainlearn.core.checks import check_weights
-from plainlearn.core.estimator import (
-    INFINITY,
-    NOT_NEGATIVE,
-    POSITIVE,
-    Estimator,
-    fitting,
-    one_of,
-    real,
-    whole,
-)
-from plainlearn.core.history import Iterative
+from plainlearn.core.checks import all_finite, check_weights
+from plainlearn.core.csr import kernel_csr
+from plainlearn.core.estimator import fitting
 from plainlearn.core.stored import require
 from plainlearn.nn.cost import Cost
-from plainlearn.nn.inputs import Examples, Inputs
+from plainlearn.nn.inputs import Examples, Inputs, require_finite_inputs
 from plainlearn.nn.layer import Layer, Shape
 from plainlearn.nn.network import Network
 from plainlearn.nn.objectives import Objective
-from plainlearn.nn.optimizers import OPTIMIZERS
+from plainlearn.nn.trainable import Trainable
 from plainlearn.nn.training import Trainer
 
+OUTPUT_OVERFLOWS = "X holds numbers so large that the network's output overflows."
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class NeuralModel(Iterative, Estimator):
-    """The base of the network estimators. ``MLPClassifier`` describes the parameters."""
 
-    solver: str = "adam"
-    alpha: float = 0.0001
-    batch_size: int | str = "auto"
-    learning_rate: str = "constant"
-    learning_rate_init: float = 0.001
-    power_t: float = 0.5
-    max_iter: int = 200
-    shuffle: bool = True
-    random_state: Any = None
-    tol: float | None = 1e-4
-    verbose: bool | int = False
-    warm_start: bool = False
-    momentum: float = 0.9
-    nesterovs_momentum: bool = True
-    early_stopping: bool = False
-    validation_fraction: float = 0.1
-    beta_1: float = 0.9
-    beta_2: float = 0.999
-    epsilon: float = 1e-8
-    n_iter_no_change: float = 10
-    max_fun: int = 15000
+class NeuralModel(Trainable):
+    """The base of the network estimators."""
 
-    _parameter_constraints = {
-        "solver": [one_of("adam", "sgd", "lbfgs")],
-        "batch_size": [one_of("auto"), whole(1)],
-        "learning_rate": [one_of("constant", "invscaling", "adaptive")],
-        "max_iter": [whole(0)],
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
-        "momentum": [real(0, 1, closed="both")],
-        "n_iter_no_change": [whole(1), INFINITY],
-        "max_fun": [whole(1)],
-        "tol": [NOT_NEGATIVE, None],
-        **{name: [NOT_NEGATIVE] for name in ("alpha", "power_t")},
-        **{name: [POSITIVE] for name in ("learning_rate_init", "epsilon")},
-        **{name: [real(0, 1)] for name in ("validation_fraction", "beta_1", "beta_2")},
-        **{name: ["boolean"] for name in ("shuffle", "warm_start", "early_stopping")},
-        "nesterovs_momentum": ["boolean"],
-    }
-    stored_form = {
+    stored_form = Trainable.stored_form | {
         "layers_": "list[Layer]",
         "input_shape_": "plain",
         "parameters_": "float[_] | float32[_]",
         "n_outputs_": "int",
         "out_activation_": "str",
-        "optimizer_": "Optimizer | none",
-        "history_": "History",
-        "n_iter_": "int",
-        "t_": "int",
-        "loss_": "float | absent",
-        "best_loss_": "float | none",
-        "validation_scores_": "list[float] | none",
-        "best_validation_score_": "float | none",
     }
 
     @fitting
@@ -142,10 +87,19 @@ class NeuralModel(Iterative, Estimator):
         return self
 
     def _check_examples(
-        self, X: Data, y: Data, sample_weight: Data, first: bool, classes: Data = None
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        first: bool,
+        classes: Data = None,
+        dtype: Data = None,
     ) -> Examples:
         """The rows that count. The ``first`` ones decide the shapes of the network."""
-        inputs = self._check_inputs(X, first, None if first else self._weights[0].dtype)
+        inputs = self._check_inputs(X, first, dtype or (None if first else self._weights[0].dtype))
+        require_finite_inputs(self, inputs)
+        if sparse.issparse(inputs):
+            inputs = kernel_csr(inputs).astype(inputs.dtype, copy=False)  # in column order
         weight = check_weights(sample_weight, inputs.shape[0])
         rows = self._check_targets(inputs, y, weight, first, classes)
         return rows if rows.weight.all() else rows.take(np.flatnonzero(rows.weight))
@@ -177,36 +131,7 @@ class NeuralModel(Iterative, Estimator):
             if self.early_stopping and len(held_out.weight) < 2:
                 raise ValueError("The validation set is too small: early stopping needs two rows.")
             return rows, held_out
-        if not self.early_stopping or self.solver == "lbfgs":
-            return rows, None
-        from sklearn.model_selection import train_test_split  # slow to import
-
-        n_rows = len(rows.weight)
-        if n_rows * self.validation_fraction <= 1:
-            raise ValueError("The validation set is too small. Increase 'validation_fraction'.")
-        kept, held = train_test_split(
-            np.arange(n_rows),
-            test_size=self.validation_fraction,
-            random_state=random,
-            stratify=self._strata(rows),
-        )
-        return rows.take(kept), rows.take(held)
-
-    def _reset_progress(
-        self, parameters: Floats, resume: bool, keep_optimizer: bool = False
-    ) -> None:
-        """Start counting afresh. A warm start adds to the records, but is not judged by them."""
-        earlier, kind = dict(vars(self)) if resume else {}, OPTIMIZERS.get(self.solver)
-        self.n_iter_, self.t_ = 0, earlier.get("t_", 0)
-        scores = earlier.get("validation_scores_") or []
-        self.validation_scores_ = scores if self.early_stopping else None
-        self.best_validation_score_ = -np.inf if self.early_stopping else None
-        self.best_loss_ = None if self.early_stopping else np.inf
-        if keep_optimizer and type(earlier["optimizer_"]) is kind:
-            self.optimizer_ = copy.deepcopy(earlier["optimizer_"])
-            self.best_loss_ = earlier["best_loss_"] or np.inf
-        else:
-            self.optimizer_ = kind(parameters) if kind else None
+        return self._set_aside(rows, random)
 
     # The network in the open
 
@@ -228,17 +153,16 @@ class NeuralModel(Iterative, Estimator):
         """
         model, is_fitted = copy.copy(self), hasattr(self, "layers_")
         model._validate_params()
-        inputs = model._check_inputs(X, not is_fitted, np.float64)
-        weight = check_weights(sample_weight, inputs.shape[0])
-        rows = model._check_targets(inputs, y, weight, not is_fitted, None)
+        rows = model._check_examples(X, y, sample_weight, not is_fitted, dtype=np.float64)
         flat = model._starting_point(rows, np.random.RandomState(0), is_fitted, parameters)
-        cost = Cost(model._network, rows, model._objective.loss, self.alpha, rows.weight.mean())
+        cost = Cost(model._network, rows, model._objective, self.alpha, rows.weight.mean())
         with one_blas_thread(), np.errstate(all="ignore"):
             return cost.and_gradient(flat)
 
     def activations(self, X: Data, layer: int = -1) -> Floats:
         """The output of ``layers_[layer]`` for each row; by default, the final scores."""
         inputs = self._inputs_to_predict(X)
+        require_finite_inputs(self, inputs)
         n_layers = range(len(self.layers_))[layer] + 1
         return Network(self.layers_[:n_layers], self.input_shape_).scores(self._weights, inputs)
 
@@ -252,11 +176,6 @@ class NeuralModel(Iterative, Estimator):
         """Every weight, as one flat vector."""
         return np.concatenate(self._weights, axis=None)
 
-    @property
-    def loss_curve_(self) -> list[float]:
-        """The loss at each iteration."""
-        return self.history_.loss
-
     # Prediction
 
     def _require_fitted(self) -> None:
@@ -269,7 +188,13 @@ class NeuralModel(Iterative, Estimator):
 
     def _scores(self, X: Data) -> Floats:
         inputs = self._inputs_to_predict(X)
-        return require_no_overflow(self._network.scores(self._weights, inputs))
+        if not self._network.compiles_for(inputs):
+            require_finite_inputs(self, inputs)
+        scores = self._network.scores(self._weights, inputs)
+        if not all_finite(scores):
+            require_finite_inputs(self, inputs)
+            raise ValueError(OUTPUT_OVERFLOWS)
+        return scores
 
     # Model files
 
@@ -320,14 +245,3 @@ class NeuralModel(Iterative, Estimator):
     @property
     def _objective(self) -> Objective:
         raise NotImplementedError
-
-    def _strata(self, rows: Examples) -> Data:
-        """What must keep its proportions when rows are held out."""
-        return None
-
-
-def require_no_overflow(output: Floats) -> Floats:
-    """Pass on a network's output, if it is finite."""
-    if not np.isfinite(output).all():
-        raise ValueError("X holds numbers so large that the network's output overflows.")
-    return output

@@ -14,6 +14,7 @@ from scipy import sparse
 from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.threads import map_items, row_blocks
+from plainlearn.nn.compiled import DenseChain
 from plainlearn.nn.inputs import Inputs, Sequences, padded
 from plainlearn.nn.layer import Layer, Run, Sequential, Shape
 
@@ -22,6 +23,7 @@ _WORK_FOR_TWO = 8_000_000  # multiplications in a forward pass that repay waking
 _SHARD_WORK = 128_000_000  # beyond two shards; small ones make for slow matrix products
 _WORK_PER_PARAMETER = 32  # in a shard; with less, adding up the gradients would take the time
 _MAX_SHARD_ROWS = 2048
+_ROWS_WORTH_COMPILED = 256  # fewer would not repay joining the weights
 
 
 class Network:
@@ -39,6 +41,7 @@ class Network:
         self.is_random = any(layer.is_random for layer in self.stack.all_layers())
         self.mixes_rows = any(layer.mixes_rows for layer in self.stack.all_layers())
         self._work_per_row = self._count_multiplications()
+        self.compiled = DenseChain.of(layers, input_shape)
 
     def split(self, parameters: Floats) -> list[Floats]:
         """Each weight, as a view of the flat vector."""
@@ -61,6 +64,18 @@ class Network:
             f"{shapes}, but got {found}."
         )
 
+    def _viewed(self, weights: Sequence[Floats]) -> Floats | None:
+        """The flat vector that these are the ``split`` of, unless some have been replaced."""
+        flat = weights[0].base
+        if not isinstance(flat, np.ndarray) or flat.shape != (self.size,):
+            return None
+        found = [[w.__array_interface__ for w in each] for each in (weights, self.split(flat))]
+        return flat if found[0] == found[1] else None
+
+    def compiles_for(self, inputs: Inputs) -> bool:
+        """Whether ``scores`` takes the compiled route, which passes on any NaN or infinity."""
+        return self.compiled is not None and inputs.shape[0] >= _ROWS_WORTH_COMPILED
+
     def scores(self, weights: Sequence[Floats], inputs: Inputs) -> Floats:
         """The output of the last layer."""
 
@@ -70,20 +85,25 @@ class Network:
                 return self.stack.forward(x, Run(lengths=lengths), *weights)[0]
 
         n_rows = inputs.shape[0]
-        with one_blas_thread(self._work(inputs, n_rows)):
+        if self.compiled and self.compiles_for(inputs):
+            parameters = self._viewed(weights)
+            parameters = self.join(weights, inputs.dtype) if parameters is None else parameters
+            return self.compiled.scores(parameters, inputs, self.work(inputs, n_rows))
+        with one_blas_thread(self.work(inputs, n_rows)):
             if n_rows == 1 or None in self.output_shape:  # shards would be padded unequally
                 return score(slice(None))
             return np.concatenate(map_items(score, self.shards(inputs, n_rows)))
 
     def shards(self, inputs: Inputs, n_rows: int) -> list[slice]:
         """That many rows in equal parts, one for a thread. A power of two shares out evenly."""
-        work = self._work(inputs, n_rows)
+        work = self.work(inputs, n_rows)
         worthwhile = max(work // _SHARD_WORK, 2 if work >= _WORK_FOR_TWO else 1)
         affordable = work // (_WORK_PER_PARAMETER * max(self.size, 1))
         wanted = max(min(worthwhile, affordable), 1 + 2 * n_rows // _MAX_SHARD_ROWS)
         return row_blocks(n_rows, ceil(n_rows / 2 ** (wanted.bit_length() - 1)))
 
-    def _work(self, inputs: Inputs, n_rows: int) -> int:
+    def work(self, inputs: Inputs, n_rows: int) -> int:
+        """Roughly how many multiplications take that many of these rows to their scores."""
         if isinstance(inputs, sparse.csr_array):  # the first layer skips the zeros
             n_zeros = inputs.shape[1] - inputs.nnz // inputs.shape[0]
             return n_rows * (self._work_per_row - n_zeros * self.weights[0].shape[1])

@@ -21,6 +21,7 @@ class Objective(NamedTuple):
     """A loss, and the ways to judge a network that is trained on it."""
 
     loss: Loss
+    output: str  # the function that turns scores into predictions
     merit: Callable[[Floats, Array, Floats], float]  # accuracy or R², from scores, y and weights
     guess: Callable[[Array, Floats], Floats | float]  # scores that ignore X, from y and weights
 
@@ -51,22 +52,26 @@ def _mean(y: Array, weight: Floats) -> Floats:
 
 SOFTMAX = Objective(
     softmax_loss,
+    "softmax",
     merit=lambda z, y, weight: _share(z.argmax(axis=1) == y, weight),
     guess=lambda y, weight: 0.0,
 )
 ONE_VS_ALL = Objective(
     log_loss,
+    "logistic",
     merit=lambda z, y, weight: _share(z.argmax(axis=1) == y.argmax(axis=1), weight),
     guess=lambda y, weight: 0.0,
 )
 YES_OR_NO = Objective(
     log_loss,
+    "logistic",
     merit=lambda z, y, weight: _share(((z > 0) == y).all(axis=1), weight),
     guess=lambda y, weight: 0.0,
 )
-SQUARED = Objective(squared_loss, merit=_r2, guess=_mean)
+SQUARED = Objective(squared_loss, "identity", merit=_r2, guess=_mean)
 POISSON = Objective(
     poisson_loss,
+    "exp",
     merit=lambda z, y, weight: _r2(np.exp(z), y, weight),
     guess=lambda y, weight: np.log(np.maximum(_mean(y, weight), 1e-300)),
 )

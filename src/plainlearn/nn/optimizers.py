@@ -12,17 +12,26 @@ every parameter moves by about η, whatever its scale:
 Both averages start at zero, and η is corrected for that.
 """
 
-from math import sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainlearn.core.arrays import CACHED_CELLS, Floats
-from plainlearn.core.kernels import kernel
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.stored import Storable, require
 from plainlearn.core.threads import map_blocks
 
-_BLOCK = 4 * CACHED_CELLS
+_BLOCK = CACHED_CELLS
+_ADAM, _MOMENTUM, _NESTEROV, _ADD = range(4)
+
+
+class Rule(NamedTuple):
+    """An update rule, and the one or two numbers that it remembers for each parameter."""
+
+    kind: int
+    constants: Floats
+    first: Floats
+    second: Floats
 
 
 class Optimizer(Storable):
@@ -44,9 +53,13 @@ class Optimizer(Storable):
         self.total_weight += float(weight.sum())
         return self.total_weight / self.n_rows
 
-    def step(self, parameters: Floats, gradient: Floats, rate: float, settings: Any) -> None:
-        """Move the parameters, in place."""
+    def rule(self, settings: Any) -> Rule:
+        """This optimiser as the kernel ``move`` takes it."""
         raise NotImplementedError
+
+    def next_rates(self, rate: float, n_steps: int, settings: Any) -> Floats:
+        """The rate of each of the steps that are about to be taken."""
+        return np.full(n_steps, rate, np.float64)
 
     def fits(self, parameters: Floats) -> bool:
         """Whether this memory belongs to parameters of that size and type."""
@@ -62,26 +75,10 @@ class Momentum(Optimizer):
     def __init__(self, parameters: Floats) -> None:
         self.velocity = np.zeros_like(parameters)
 
-    def step(self, parameters: Floats, gradient: Floats, rate: float, settings: Any) -> None:
-        number, ahead = parameters.dtype.type, bool(settings.nesterovs_momentum)
-        constants = number(rate), number(settings.momentum)
-
-        def move(at: slice) -> None:
-            _momentum_step(parameters[at], gradient[at], self.velocity[at], constants, ahead)
-
-        map_blocks(move, len(parameters), _BLOCK)
-
-
-@kernel
-def _momentum_step(
-    theta: Floats, gradient: Floats, velocity: Floats, constants: Any, look_ahead: bool
-) -> None:
-    rate, momentum = constants
-    for i in range(len(theta)):
-        push = rate * gradient[i]
-        v = _flushed(momentum * velocity[i] - push)
-        velocity[i] = v
-        theta[i] += momentum * v - push if look_ahead else v
+    def rule(self, settings: Any) -> Rule:
+        kind = _NESTEROV if settings.nesterovs_momentum else _MOMENTUM
+        constants = np.array([settings.momentum], self.velocity.dtype)
+        return Rule(kind, constants, self.velocity, self.velocity)
 
 
 class Adam(Optimizer):
@@ -94,42 +91,63 @@ class Adam(Optimizer):
     }
 
     def __init__(self, parameters: Floats) -> None:
-        self.mean, self.mean_square = np.zeros_like(parameters), np.zeros_like(parameters)
+        self.mean, self.mean_square = np.zeros((2, len(parameters)), parameters.dtype)
         self.n_steps = 0
 
-    def step(self, parameters: Floats, gradient: Floats, rate: float, settings: Any) -> None:
-        self.n_steps += 1
-        beta_1, beta_2 = settings.beta_1, settings.beta_2
-        rate *= sqrt(1 - beta_2**self.n_steps) / (1 - beta_1**self.n_steps)
-        constants = np.array([rate, 1 - beta_1, 1 - beta_2, settings.epsilon], parameters.dtype)
+    def rule(self, settings: Any) -> Rule:
+        constants = [1 - settings.beta_1, 1 - settings.beta_2, settings.epsilon]
+        return Rule(_ADAM, np.array(constants, self.mean.dtype), self.mean, self.mean_square)
 
-        def move(at: slice) -> None:
-            _adam_step(parameters[at], gradient[at], self.mean[at], self.mean_square[at], constants)
-
-        map_blocks(move, len(parameters), _BLOCK)
+    def next_rates(self, rate: float, n_steps: int, settings: Any) -> Floats:
+        steps = self.n_steps + np.arange(1.0, n_steps + 1)
+        self.n_steps += n_steps
+        return rate * np.sqrt(1 - settings.beta_2**steps) / (1 - settings.beta_1**steps)
 
     def _from_stored(self, fields: dict[str, Any]) -> None:
         require(fields["n_steps"] >= 0, "Adam has taken a negative number of steps")
         super()._from_stored(fields)
 
 
-@kernel
-def _adam_step(
-    theta: Floats, gradient: Floats, mean: Floats, mean_square: Floats, constants: Floats
-) -> None:
-    rate, new_in_mean, new_in_square, epsilon = constants
-    for i in range(len(theta)):
-        g = gradient[i]
-        m = _flushed(mean[i] + new_in_mean * (g - mean[i]))
-        s = mean_square[i] + new_in_square * (g * g - mean_square[i])
-        mean[i], mean_square[i] = m, s
-        theta[i] = _flushed(theta[i] - rate * m / (np.sqrt(s) + epsilon))
-
-
 OPTIMIZERS: dict[str, Any] = {"sgd": Momentum, "adam": Adam}
 
 
-@kernel(inline=True)
+def adding_to(total: Floats) -> Rule:
+    """A rule that moves nothing, and only adds up the gradients."""
+    return Rule(_ADD, np.zeros(0, total.dtype), total, total)
+
+
+def take_step(rule: Rule, rate: float, parameters: Floats, gradient: Floats) -> None:
+    """Move all the parameters, in place."""
+    map_blocks(
+        lambda at: move(rule, rate, parameters, gradient[at], at.start), len(gradient), _BLOCK
+    )
+
+
+@kernel(borrows=True)
+def move(rule: Rule, rate: float, parameters: Floats, gradient: Floats, start: int) -> None:
+    """Move the run of parameters, from ``start`` on, that this gradient belongs to."""
+    run, rate = slice(start, start + len(gradient)), parameters.dtype.type(rate)
+    theta, first, second = parameters[run], rule.first[run], rule.second[run]
+    if rule.kind == _ADAM:
+        new_in_mean, new_in_square, epsilon = rule.constants
+        for i in range(len(theta)):
+            g = gradient[i]
+            m = _flushed(first[i] + new_in_mean * (g - first[i]))
+            s = second[i] + new_in_square * (g * g - second[i])
+            first[i], second[i] = m, s
+            theta[i] = _flushed(theta[i] - rate * m / (np.sqrt(s) + epsilon))
+    elif rule.kind == _ADD:
+        for i in range(len(theta)):
+            first[i] += gradient[i]
+    else:
+        momentum = rule.constants[0]
+        for i in range(len(theta)):
+            push = rate * gradient[i]
+            first[i] = v = _flushed(momentum * first[i] - push)
+            theta[i] += momentum * v - push if rule.kind == _NESTEROV else v
+
+
+@step
 def _flushed(value: float) -> Any:
     """A dead unit's weights decay for ever, and processors crawl on numbers close to underflow."""
     return np.float32(0) if abs(value) < np.float32(1e-30) else value

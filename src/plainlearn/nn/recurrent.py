@@ -15,13 +15,17 @@ matrix product at the end.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Floats, Ints
+from plainlearn.core.arrays import Floats, Ints, aligned
 from plainlearn.core.estimator import whole
-from plainlearn.core.kernels import kernel
+from plainlearn.core.kernels import kernel, step
+from plainlearn.core.simd import Vector, splat
+from plainlearn.nn.instructions import get, put, sigmoid, tanh
 from plainlearn.nn.layer import Gradients, Layer, Output, Plan, Run, Shape, Weight, matrix
+from plainlearn.nn.products import Grid, grid, multiply, new_panel
 from plainlearn.nn.sequences import step_size
 
 
@@ -117,63 +121,86 @@ class LSTM(Recurrent):
         return self._plan(shape, 4 * self.units, start_by_keeping)
 
     def forward(self, x: Floats, run: Run, W: Floats, b: Floats) -> Output:
-        (tape, h), Wb = self._tape(x), np.vstack([W, b])
-        Wb[:, : 3 * self.units] /= 2  # σ(z) = (1 + tanh(z/2)) / 2, so one tanh serves all four
+        (tape, h), Wb = self._tape(x), np.vstack([W, b], dtype=x.dtype)
         n_steps, n_rows, units = h.shape
-        gates = np.empty((n_steps, n_rows, 4 * units), x.dtype)
-        c, tanh_c = np.zeros((n_steps + 1, n_rows, units), x.dtype), np.empty(h.shape, x.dtype)
-        for t in range(n_steps):
-            np.tanh(np.matmul(tape[t], Wb, out=gates[t]), out=gates[t])
-            _remember(gates[t], c[t], c[t + 1])
-            np.multiply(gates[t, :, 2 * units : 3 * units], np.tanh(c[t + 1], tanh_c[t]), out=h[t])
+        gates = aligned((n_steps, n_rows, 4 * units), x.dtype)
+        c = np.zeros((n_steps + 1, n_rows, units), x.dtype)
+        _read_forward(_by_row(tape), Wb, gates, c, h, new_panel(x.dtype))
 
         def backward(dy: Floats) -> Gradients:
-            dh, dsums = self._answer_backward(dy, h, run), np.empty_like(gates)
-            back_to_h, dc = W[-units:].T.copy(), np.zeros_like(c[0])
-            for t in reversed(range(n_steps)):
-                _remember_backward(gates[t], c[t], tanh_c[t], dh[t], dc, dsums[t])
-                if t:
-                    dh[t - 1] += dsums[t] @ back_to_h
+            dh, dsums = self._answer_backward(dy, h, run), aligned(gates.shape, x.dtype)
+            slopes = _Slopes(dsums, _by_row(dsums), dh, *np.zeros((2, n_rows, units), x.dtype))
+            _read_backward(Wb[-units - 1 : -1].T.copy(), gates, c, slopes, new_panel(x.dtype))
             return self._gradients(dsums, tape, W, run)
 
         return self._answer(h, run), backward
 
 
-@kernel
-def _remember(gates: Floats, c_before: Floats, c: Floats) -> None:
-    """Finish the three sigmoids, and update the memory."""
-    n_rows, units = c.shape
-    half = np.float32(0.5)
-    for row in range(n_rows):
-        for j in range(3 * units):
-            gates[row, j] = half + half * gates[row, j]
-        i, f, _, g = _four_parts(gates[row])
-        for j in range(units):
-            c[row, j] = f[j] * c_before[row, j] + i[j] * g[j]
+def _by_row(steps: Floats) -> Grid:
+    return grid(steps.reshape(-1, steps.shape[2]))
 
 
-@kernel
-def _remember_backward(
-    gates: Floats, c_before: Floats, tanh_c: Floats, dh: Floats, dc: Floats, dsums: Floats
+class _Slopes(NamedTuple):
+    sums: Floats  # of the four weighted sums, at every step
+    sums_grid: Grid
+    h: Floats  # through the layer's output, at every step
+    h_later: Floats  # through the later steps
+    c: Floats
+
+
+@kernel(borrows=True)
+def _read_forward(
+    tape: Grid, Wb: Floats, gates: Floats, c: Floats, h: Floats, panel: Floats
 ) -> None:
-    """The slopes of one step's four sums. ``dc`` comes from the next step and goes to the last."""
-    n_rows, units = dc.shape
-    one = np.float32(1)
-    for row in range(n_rows):
-        i, f, o, g = _four_parts(gates[row])
-        di, df, do, dg = _four_parts(dsums[row])
-        for j in range(units):
-            do[j] = dh[row, j] * tanh_c[row, j] * o[j] * (one - o[j])
-            dc[row, j] += dh[row, j] * o[j] * (one - tanh_c[row, j] * tanh_c[row, j])
-        for j in range(units):
-            di[j] = dc[row, j] * g[j] * i[j] * (one - i[j])
-            dg[j] = dc[row, j] * i[j] * (one - g[j] * g[j])
-        for j in range(units):
-            df[j] = dc[row, j] * c_before[row, j] * f[j] * (one - f[j])
-            dc[row, j] *= f[j]
+    """Each h goes onto the tape, where the next step's product finds it."""
+    n_steps, n_rows, units = h.shape
+    for t in range(n_steps):
+        inputs = Grid(tape.values, tape.rows[t * n_rows :], tape.columns)
+        multiply(inputs, Wb[:, :], Wb[:0, :], gates[t, :, :], panel)
+        i_of, f_of, o_of, g_of = _four_parts(gates[t])
+        for row in range(n_rows):
+            for j in range(0, units, panel.shape[1]):
+                i, f = sigmoid(get(i_of, row, j)), sigmoid(get(f_of, row, j))
+                o, g = sigmoid(get(o_of, row, j)), tanh(get(g_of, row, j))
+                memory = f * get(c[t], row, j) + i * g
+                put(c[t + 1], row, j, memory)
+                put(h[t], row, j, o * tanh(memory))
+                _put_four(gates[t], row, j, (i, f, o, g))
 
 
-@kernel(inline=True)
-def _four_parts(row: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    n = len(row) // 4
-    return row[:n], row[n : 2 * n], row[2 * n : 3 * n], row[3 * n :]
+@kernel(borrows=True)
+def _read_backward(back_to_h: Floats, gates: Floats, c: Floats, d: _Slopes, panel: Floats) -> None:
+    (n_rows, units), one = d.c.shape, splat(panel, 1)
+    for t in range(len(gates) - 1, -1, -1):
+        i_of, f_of, o_of, g_of = _four_parts(gates[t])
+        for row in range(n_rows):
+            for j in range(0, units, len(one)):
+                i, f = get(i_of, row, j), get(f_of, row, j)
+                o, g = get(o_of, row, j), get(g_of, row, j)
+                tanh_c, dh = (
+                    tanh(get(c[t + 1], row, j)),
+                    get(d.h[t], row, j) + get(d.h_later, row, j),
+                )
+                dc = get(d.c, row, j) + dh * o * (one - tanh_c * tanh_c)
+                di = dc * g * i * (one - i)
+                df = dc * get(c[t], row, j) * f * (one - f)
+                do = dh * tanh_c * o * (one - o)
+                dg = dc * i * (one - g * g)
+                _put_four(d.sums[t], row, j, (di, df, do, dg))
+                put(d.c, row, j, dc * f)
+        if t:
+            dsums = Grid(d.sums_grid.values, d.sums_grid.rows[t * n_rows :], d.sums_grid.columns)
+            multiply(dsums, back_to_h[:, :], back_to_h[:0, :], d.h_later[:, :], panel)
+
+
+@step
+def _four_parts(table: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    n = table.shape[1] // 4
+    return table[:, :n], table[:, n : 2 * n], table[:, 2 * n : 3 * n], table[:, 3 * n :]
+
+
+@step
+def _put_four(table: Floats, row: int, j: int, vectors: tuple[Vector, ...]) -> None:
+    parts = _four_parts(table)
+    for k in range(4):
+        put(parts[k], row, j, vectors[k])

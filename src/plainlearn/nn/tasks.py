@@ -11,10 +11,17 @@ from sklearn.utils.metaestimators import available_if
 from plainlearn.core.arrays import Array, Data, Floats
 from plainlearn.core.checks import check_labels, check_targets, weigh_classes
 from plainlearn.core.estimator import CLASS_WEIGHT, fitting, one_of
-from plainlearn.core.probabilities import log_softmax, sigmoid, softmax
+from plainlearn.core.probabilities import (
+    best_classes,
+    log_softmax,
+    one_vs_all_probabilities,
+    probabilities,
+    sigmoid,
+    softmax,
+)
 from plainlearn.core.stored import require
 from plainlearn.nn.inputs import Examples, Inputs
-from plainlearn.nn.model import NeuralModel, require_no_overflow
+from plainlearn.nn.model import OUTPUT_OVERFLOWS, NeuralModel
 from plainlearn.nn.objectives import ONE_VS_ALL, POISSON, SOFTMAX, SQUARED, YES_OR_NO, Objective
 
 
@@ -49,10 +56,10 @@ class NeuralClassifier(ClassifierMixin, NeuralModel):
 
     def predict(self, X: Data) -> Array:
         """The most probable class of each row; or, for many labels, whether each one applies."""
-        probability = self.predict_proba(X)
+        scores = self._scores(X)
         if self.multilabel_:
-            return (probability > 0.5).astype(np.int64)
-        return self.classes_[probability.argmax(axis=1)]
+            return (sigmoid(scores) > 0.5).astype(np.int64)
+        return best_classes(self.classes_, scores.ravel() if len(self.classes_) == 2 else scores)
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class or label."""
@@ -60,8 +67,8 @@ class NeuralClassifier(ClassifierMixin, NeuralModel):
         if self.multilabel_:
             return sigmoid(scores)
         if len(self.classes_) == 2:
-            return sigmoid(np.hstack([-scores, scores]))
-        return softmax(scores if self._objective is SOFTMAX else _log_sigmoid(scores))
+            return probabilities(scores.ravel())
+        return softmax(scores) if self._objective is SOFTMAX else one_vs_all_probabilities(scores)
 
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of ``predict_proba``, exact even where that would round to 0."""
@@ -157,7 +164,9 @@ class NeuralRegressor(RegressorMixin, NeuralModel):
         scores = self._scores(X)
         if self._objective is POISSON:
             with np.errstate(over="ignore"):
-                scores = require_no_overflow(np.exp(scores))
+                scores = np.exp(scores)
+            if np.isinf(scores).any():
+                raise ValueError(OUTPUT_OVERFLOWS)
         return scores.ravel() if self.n_outputs_ == 1 else scores
 
     def _check_targets(

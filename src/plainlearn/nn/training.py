@@ -8,7 +8,7 @@ the rows for every step, which is better when they are few.
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle, islice
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from plainlearn.core.arrays import Floats, Ints
 from plainlearn.core.history import Training
 from plainlearn.core.lbfgs import minimise
 from plainlearn.core.threads import row_blocks
+from plainlearn.nn.compiled_cost import CompiledCost
 from plainlearn.nn.cost import Cost
 from plainlearn.nn.inputs import Examples
 from plainlearn.nn.network import Network
@@ -46,7 +47,9 @@ class Trainer:
         self.network: Network = model._network
         self.objective: Objective = model._objective
         mean = model.optimizer_.mean_weight_with(weight) if model.optimizer_ else weight.mean()
-        self.cost = Cost(self.network, self.rows, self.objective.loss, model.alpha, mean)
+        batch_size = min(200 if model.batch_size == "auto" else int(model.batch_size), len(weight))
+        kind = CompiledCost if self.network.compiled and not self.network.is_random else Cost
+        self.cost = kind(self.network, self.rows, self.objective, model.alpha, mean, batch_size)
 
     def train(self) -> None:
         """Go on until the model stops improving, and warn if it has not learned enough."""
@@ -74,19 +77,18 @@ class Trainer:
         """Stochastic gradient descent. Returns whether it found a reason to stop."""
         model, start, best = self.model, self.parameters.copy(), None
         order = np.arange(len(self.rows.weight))
-        batch_size = 200 if model.batch_size == "auto" else int(model.batch_size)
+        batch_rows = np.bincount(order // self.cost.batch_size)
         is_done, ceiling = False, 0.0
         while model.n_iter_ < n_epochs and not is_done:
             if model.shuffle:
                 order = order[self.random.permutation(len(order))]
-            batches = [order[part] for part in row_blocks(len(order), batch_size)]
-            costs = self._take_steps(self.parameters, model.optimizer_, self._rate(), batches)
+            costs = self._take_steps(self.parameters, model.optimizer_, self._rate(), order)
             model.t_ += len(order)
 
-            loss = costs @ [len(batch) for batch in batches] / len(order)
+            loss = costs @ batch_rows / len(order)
             ceiling = ceiling or _BLOWN_UP * max(costs[0], 1)
             if not (loss <= ceiling < np.inf and np.isfinite(self.parameters).all()):
-                self._raise_if_diverged(loss, start, batches)
+                self._raise_if_diverged(loss, start, order)
 
             scores = self._held_out_scores()
             is_done = self._report(loss, scores)
@@ -99,17 +101,14 @@ class Trainer:
         return is_done
 
     def _take_steps(
-        self, parameters: Floats, optimizer: Optimizer, rate: float, batches: list[Ints]
+        self, parameters: Floats, optimizer: Optimizer, rate: float, order: Ints
     ) -> Floats:
         """Take a step for each batch, and return the batches' costs."""
-        costs, noise = [], None
+        noise = None
         if self.network.is_random:  # t_ keeps a seeded partial_fit from repeating its dropout
             noise = np.random.default_rng([self.random.randint(2**31 - 1), self.model.t_])
-        for batch in batches:
-            cost, gradient = self.cost.and_gradient(parameters, batch, noise)
-            optimizer.step(parameters, gradient, rate, self.model)
-            costs.append(cost)
-        return np.array(costs)
+        rates = optimizer.next_rates(rate, ceil(len(order) / self.cost.batch_size), self.model)
+        return self.cost.descend(parameters, order, optimizer.rule(self.model), rates, noise)
 
     def _descend_by_lbfgs(self) -> bool:
         """L-BFGS on all the rows. Returns whether it found a reason to stop."""
@@ -202,33 +201,34 @@ class Trainer:
 
     # When the steps are too long
 
-    def _raise_if_diverged(self, loss: float, start: Floats, batches: list[Ints]) -> None:
+    def _raise_if_diverged(self, loss: float, start: Floats, order: Ints) -> None:
         """The loop's ceiling came from one batch alone, so first ask all of them."""
-        start_loss = self._loss_at(start, batches)
+        start_loss = self._loss_at(start, order)
         if not np.isfinite(start_loss):
             raise ValueError(_OVERFLOW)
         if loss <= _BLOWN_UP * start_loss:
             if not np.isfinite(self.parameters).all():
                 raise ValueError(_OVERFLOW)
             return
-        rate = self._safe_rate(start, list(islice(cycle(batches), _TRIAL_BATCHES)))
+        rate = self._safe_rate(start, np.resize(order, _TRIAL_BATCHES * self.cost.batch_size))
         remedy = f" With the data as it is, learning_rate_init={rate:.0e} is safe." if rate else ""
         raise ValueError(
             f"Training diverged: the loss went from {start_loss:.3g} to {loss:.3g} in epoch "
             f"{self.model.n_iter_ + 1}. {_SCALING}{remedy}"
         )
 
-    def _safe_rate(self, start: Floats, batches: list[Ints]) -> float | None:
+    def _safe_rate(self, start: Floats, order: Ints) -> float | None:
         """A tenth of the largest power of ten at which a short trial lowers the loss."""
-        before = self._loss_at(start, batches)
+        before = self._loss_at(start, order)
         for power in np.ceil(np.log10(self._rate())) - np.arange(1, 30):
             parameters, optimizer = start.copy(), OPTIMIZERS[self.model.solver](start)
-            costs = self._take_steps(parameters, optimizer, 10**power, batches)
-            if costs.max() < _BLOWN_UP * before and self._loss_at(parameters, batches) < before:
+            costs = self._take_steps(parameters, optimizer, 10**power, order)
+            if costs.max() < _BLOWN_UP * before and self._loss_at(parameters, order) < before:
                 return 10 ** (power - 1)
         return None
 
-    def _loss_at(self, parameters: Floats, batches: list[Ints]) -> float:
+    def _loss_at(self, parameters: Floats, order: Ints) -> float:
         """The mean cost of the batches, with no step taken."""
         parameters = parameters.copy()  # BatchNorm would update its statistics
+        batches = (order[part] for part in row_blocks(len(order), self.cost.batch_size))
         return float(np.mean([self.cost.and_gradient(parameters, batch)[0] for batch in batches]))
