@@ -33,23 +33,23 @@ from plainlearn.nn.compiled import (
     forward,
     weights_of,
 )
+from plainlearn.nn.compiled_losses import OUTPUTS, judge
 from plainlearn.nn.cost import Cost, Noise, Result, add_penalty
-from plainlearn.nn.instructions import advance, exp, get, put, read
+from plainlearn.nn.instructions import advance, get, put, read
 from plainlearn.nn.optimizers import Rule, adding_to, move
 from plainlearn.nn.products import TILE_ROWS, Grid, multiply, new_panel
 
-_OUTPUTS = ("softmax", "logistic", "exp", "identity")
-_SOFTMAX, _LOGISTIC, _EXP, _IDENTITY = range(4)
-_BLOCK_WEIGHTS = 16_000
-_LEAST_ROWS = 4 * TILE_ROWS  # of a task; fewer do not repay copying the panels of a product
+_BLOCK_WEIGHTS, _BLOCK_ROWS = 16_000, 72  # a block stays in the cache, yet repays reading all of δ
+_SHARD_ROWS = 4 * TILE_ROWS  # fewer do not repay copying the panels of a product
 _SUMMED_ROWS = 480  # at a time, for the gradient over all rows
+_HANDOVER_WORK = 24  # multiplications that take as long as passing an a and a δ to another core
 _THREAD_WORK = 150_000  # multiplications of a step's forward pass that repay one more thread
-_WAKING_WORK = 2_000_000  # and of the whole epoch's
+_WAKING_WORK = 1_000_000  # and of the whole epoch's
 _UNINTERRUPTED_WORK = 1_000_000_000
 _PATIENCE = 200_000  # looks at the counters, before a thread leaves its core to others for a while
 
 
-class Lesson(NamedTuple):
+class Epoch(NamedTuple):
     """The rows of an epoch, in order, and how their cost is reckoned."""
 
     X: Feed
@@ -64,7 +64,7 @@ class Job(NamedTuple):
 
     chain: DenseChain
     theta: Floats
-    lesson: Lesson
+    epoch: Epoch
     units: Units  # a, for a batch
     slopes: Units  # δ
     rule: Rule
@@ -83,8 +83,8 @@ class CompiledCost(Cost):
         starts = np.arange(0, len(order), self.batch_size)
         m = np.minimum(len(order) - starts, self.batch_size) * self.mean_weight
         share = self.rows.weight[order] / m.repeat(self.batch_size)[: len(order)]
-        lesson = self._lesson(order, share, self.alpha / m)
-        losses, penalties = self._run(parameters, lesson, self.batch_size, rule, rates)
+        epoch = self._epoch(order, share, self.alpha / m)
+        losses, penalties = self._run(parameters, epoch, self.batch_size, rule, rates)
         return np.add.reduceat(losses, starts) + penalties
 
     def and_gradient(
@@ -93,38 +93,37 @@ class CompiledCost(Cost):
         order = np.arange(len(self.rows.weight)) if batch is None else batch
         m, n_parts = len(order) * self.mean_weight, ceil(len(order) / _SUMMED_ROWS)
         strength = np.full(n_parts, self.alpha / m / n_parts)
-        lesson = self._lesson(order, self.rows.weight[order] / m, strength)
+        epoch = self._epoch(order, self.rows.weight[order] / m, strength)
         gradient, part_rows = np.zeros_like(parameters), min(len(order), _SUMMED_ROWS)
-        costs = self._run(parameters, lesson, part_rows, adding_to(gradient), np.zeros(n_parts))
+        costs = self._run(parameters, epoch, part_rows, adding_to(gradient), np.zeros(n_parts))
         return float(sum(each.sum() for each in costs)), gradient
 
-    def _lesson(self, order: Ints, share: Floats, strength: Floats) -> Lesson:
+    def _epoch(self, order: Ints, share: Floats, strength: Floats) -> Epoch:
         targets = kernel_ready(self.rows.targets.take(order, 0).reshape(len(order), -1))
-        output = _OUTPUTS.index(self.objective.output)
-        return Lesson(Feed.of(self.rows.inputs, order), targets, share, strength, output)
+        output = OUTPUTS.index(self.objective.output)
+        return Epoch(Feed.of(self.rows.inputs, order), targets, share, strength, output)
 
     @cached_property
     def _blocks(self) -> Ints:
         blocks = []
         for layer, (n_inputs, n_units) in enumerate(w.shape for w in self.network.weights[::2]):
-            n_blocks = 2 * ceil(n_inputs * n_units / _BLOCK_WEIGHTS / 2)
-            n_rows = max(_whole_tiles(n_inputs / n_blocks), 2 * TILE_ROWS)
+            most_rows = max(_BLOCK_WEIGHTS / n_units, _BLOCK_ROWS)
+            n_rows = _whole_tiles(n_inputs / (2 * ceil(n_inputs / most_rows / 2)))
             blocks += [(layer, rows.start, rows.stop) for rows in row_blocks(n_inputs, n_rows)]
         return np.array(blocks, np.intp)
 
     def _run(
-        self, theta: Floats, lesson: Lesson, batch_size: int, rule: Rule, rates: Floats
+        self, theta: Floats, epoch: Epoch, batch_size: int, rule: Rule, rates: Floats
     ) -> tuple[Floats, Floats]:
         """Take every step. Returns each row's part in the cost, and each step's penalty."""
         chain, blocks, dtype = self.network.compiled, self._blocks, theta.dtype
         assert chain is not None
         units, slopes = (chain.new_units(batch_size, dtype) for _ in range(2))
-        losses, squares = np.empty(len(lesson.share)), np.empty((len(rates), len(blocks)))
-        job = Job(chain, theta, lesson, units, slopes, rule, rates, blocks, losses, squares)
+        losses, squares = np.empty(len(epoch.share)), np.empty((len(rates), len(blocks)))
+        job = Job(chain, theta, epoch, units, slopes, rule, rates, blocks, losses, squares)
 
         work = self.network.work(self.rows.inputs, batch_size) + 8 * len(theta)
-        worthwhile = min(work // _THREAD_WORK, work * len(rates) // _WAKING_WORK)
-        n_threads = max(1, min(thread_count(), worthwhile, 2 + batch_size // _LEAST_ROWS))
+        n_threads = self._threads_for(work, batch_size, len(rates))
         shard_rows = max(_whole_tiles(batch_size / n_threads), 2 * TILE_ROWS)
         step_tasks = ceil(batch_size / shard_rows) + len(blocks)
         n_tasks, stint = len(rates) * step_tasks, ceil(step_tasks * _UNINTERRUPTED_WORK / work)
@@ -140,7 +139,12 @@ class CompiledCost(Cost):
                 claimed[0] = n_tasks  # after Ctrl-C, the others must not go on
 
         map_items(help_out, range(n_threads))
-        return losses, 0.5 * lesson.strength * squares.sum(axis=1)
+        return losses, 0.5 * epoch.strength * squares.sum(axis=1)
+
+    def _threads_for(self, work: int, batch_size: int, n_steps: int) -> int:
+        work -= _HANDOVER_WORK * batch_size * sum(bias.size for bias in self.network.weights[1::2])
+        worthwhile = min(work // _THREAD_WORK, work * n_steps // _WAKING_WORK)
+        return max(1, min(thread_count(), worthwhile, 2 + batch_size // _SHARD_ROWS))
 
 
 def _whole_tiles(n_rows: float) -> int:
@@ -180,63 +184,21 @@ def _work(
 # Stage 1
 
 
-@step
+@kernel(inline="source", borrows=True)
 def _forward_and_back(job: Job, first: int, rows: slice, panel: Floats) -> None:
-    chain, lesson, slopes, last = job.chain, job.lesson, job.slopes, len(job.chain.activations) - 1
-    forward(chain, job.theta, lesson.X, first, job.units, rows, panel)
+    chain, epoch, slopes, last = job.chain, job.epoch, job.slopes, len(job.chain.activations) - 1
+    forward(chain, job.theta, epoch.X, first, job.units, rows, panel)
     top = columns_of(chain, last)
     scores, delta = job.units.table[rows, top], slopes.table[rows, top]
-    _judge(lesson, first + rows.start, scores, delta, job.losses, panel)
+    fed = slice(first + rows.start, first + rows.stop)
+    y, share = epoch.targets[fed], epoch.share[fed]
+    judge(epoch.output, scores, y, share, job.losses[fed], delta, panel)
     for layer in range(last, 0, -1):
         (W, b), below = weights_of(chain, job.theta, layer), columns_of(chain, layer - 1)
         own = slopes.grid.columns[columns_of(chain, layer)]
         delta = slopes.table[rows, below]
         multiply(Grid(slopes.grid.values, slopes.grid.rows[rows], own), W.T, b[:0], delta, panel)
         _activate_backward(chain.activations[layer - 1], job.units.table[rows, below], delta, panel)
-
-
-@kernel(borrows=True, reorder=True, inner=True)
-def _judge(
-    lesson: Lesson, first: int, z: Floats, delta: Floats, losses: Floats, panel: Floats
-) -> None:
-    """The losses of ``objectives.py``. The slope of each is the prediction less the target."""
-    for i in range(len(z)):
-        share, y = lesson.share[first + i], lesson.targets[first + i]
-        if lesson.output == _SOFTMAX:
-            losses[first + i] = share * _judge_softmax(z, i, int(y[0]), share, delta, panel)
-            continue
-        loss = 0.0
-        for k in range(len(y)):
-            score = predicted = np.float64(z[i, k])
-            if lesson.output == _LOGISTIC:
-                odds = np.exp(-abs(score))
-                predicted = (1 if score > 0 else odds) / (1 + odds)
-                loss += ((score > 0) - y[k]) * score + np.log1p(odds)
-            elif lesson.output == _EXP:
-                predicted = np.exp(score)
-                loss += predicted - y[k] + (y[k] * (np.log(y[k]) - score) if y[k] else 0)
-            else:
-                loss += 0.5 * (score - y[k]) ** 2
-            delta[i, k] = share * (predicted - y[k])
-        losses[first + i] = share * loss
-
-
-@kernel(borrows=True, reorder=True, inner=True)
-def _judge_softmax(
-    z: Floats, i: int, right: int, share: float, delta: Floats, panel: Floats
-) -> float:
-    largest, total = z[i, 0], 0.0
-    for k in range(z.shape[1]):
-        largest = z[i, k] if z[i, k] > largest else largest
-    shift = splat(panel, largest)
-    for k in range(0, z.shape[1], len(shift)):
-        put(delta, i, k, exp(get(z, i, k) - shift))
-    for k in range(z.shape[1]):
-        total += delta[i, k]
-    for k in range(0, z.shape[1], len(shift)):
-        put(delta, i, k, get(delta, i, k) * splat(panel, share / total))
-    delta[i, right] -= share
-    return np.log(total) + (largest - z[i, right])
 
 
 @step
@@ -257,10 +219,10 @@ def _activate_backward(activation: int, outputs: Floats, delta: Floats, panel: F
 # Stage 2
 
 
-@step
+@kernel(inline="source", borrows=True)
 def _move_block(job: Job, batch: int, block: int, n_rows: int, room: Floats, panel: Floats) -> None:
     """A layer's last block takes its bias along, which lies right after it."""
-    chain, X, first = job.chain, job.lesson.X, batch * len(job.units.table)
+    chain, X, first = job.chain, job.epoch.X, batch * len(job.units.table)
     layer, top, end = job.blocks[block]
     n_units, has_bias = chain.sizes[layer + 1], end == chain.sizes[layer]
     gradient = room[: (end - top + has_bias) * n_units]
@@ -280,7 +242,7 @@ def _move_block(job: Job, batch: int, block: int, n_rows: int, room: Floats, pan
             total = total + get(delta, i, j)
         put(table, end - top, j, total)
 
-    start, strength = chain.starts[layer] + top * n_units, job.lesson.strength[batch]
+    start, strength = chain.starts[layer] + top * n_units, job.epoch.strength[batch]
     job.squares[batch, block] = add_penalty(gradient, job.theta[start : start + dW.size], strength)
     move(job.rule, job.rates[batch], job.theta, gradient, start)
 

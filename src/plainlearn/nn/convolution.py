@@ -92,8 +92,12 @@ class Conv2D(Layer):
     def forward(self, x: Floats, run: Run, filters: Floats, b: Floats) -> Output:
         (n_rows, height, width), channels, border = x.shape[:3], filters.shape[2], self._border
         inside = np.s_[:, border : border + height, border : border + width]
-        images = np.zeros((n_rows, height + 2 * border, width + 2 * border, channels), x.dtype)
-        images[inside] = x.reshape(n_rows, height, width, channels)
+        images = x.reshape(n_rows, height, width, channels)
+        if border:
+            bordered = np.zeros(
+                (n_rows, height + 2 * border, width + 2 * border, channels), x.dtype
+            )
+            bordered[inside], images = images, bordered
         n_down, n_across = _windows_in(images.shape[1:], self.size, self.stride)
 
         most = max(1, lanes(x.dtype) // self.filters) if self.stride < self.size else 1
@@ -113,7 +117,10 @@ class Conv2D(Layer):
             dy, dx = np.asarray(dy, x.dtype).reshape(y.shape), None
             dwide = product(windows.transposed(), dy).reshape(wide.shape)
             if run.needs_dx:
-                dlines, dimages = (dy @ W.T).reshape(len(y), self.size, -1), np.zeros_like(images)
+                dlines, dimages = (
+                    (dy @ W.T).reshape(len(y), self.size, -1),
+                    np.zeros(images.shape, x.dtype),
+                )
                 _add_windows(dlines, windows, dimages.reshape(1, -1))
                 dx = dimages[inside].reshape(x.shape)
             dfilters = sum(dwide[copy] for copy in copies)

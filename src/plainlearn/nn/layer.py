@@ -162,7 +162,7 @@ class Chain(Layer):
 
 
 def _plan_or_explain(layer: Layer, index: int, shape: Shape) -> Plan:
-    if not isinstance(layer, Layer):
+    if not (isinstance(layer, Layer) and hasattr(layer, "forward")):
         raise TypeError(f"Layer {index} should be a layer such as Dense(10), but is {layer!r}.")
     layer._validate_params()
     try:

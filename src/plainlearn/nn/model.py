@@ -115,7 +115,7 @@ class NeuralModel(Trainable):
         if given is None:
             given = self._weights if resume else self._draw_weights(random)
         parameters = self._network.join(given, rows.inputs.dtype)
-        if not np.isfinite(parameters).all():
+        if not all_finite(parameters):
             raise ValueError("The initial weights hold NaN or infinity.")
         self.__dict__.update(self._weight_attributes(parameters))
         return parameters

@@ -23,7 +23,7 @@ _WORK_FOR_TWO = 8_000_000  # multiplications in a forward pass that repay waking
 _SHARD_WORK = 128_000_000  # beyond two shards; small ones make for slow matrix products
 _WORK_PER_PARAMETER = 32  # in a shard; with less, adding up the gradients would take the time
 _MAX_SHARD_ROWS = 2048
-_ROWS_WORTH_COMPILED = 256  # fewer would not repay joining the weights
+_COMPILED_ROWS, _COMPILED_WORK = 24, 1_000_000  # with less, NumPy is done sooner
 
 
 class Network:
@@ -74,7 +74,9 @@ class Network:
 
     def compiles_for(self, inputs: Inputs) -> bool:
         """Whether ``scores`` takes the compiled route, which passes on any NaN or infinity."""
-        return self.compiled is not None and inputs.shape[0] >= _ROWS_WORTH_COMPILED
+        n_rows = inputs.shape[0]
+        is_enough = n_rows >= _COMPILED_ROWS and self.work(inputs, n_rows) >= _COMPILED_WORK
+        return is_enough and self.compiled is not None
 
     def scores(self, weights: Sequence[Floats], inputs: Inputs) -> Floats:
         """The output of the last layer."""

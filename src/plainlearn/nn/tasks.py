@@ -122,9 +122,8 @@ class NeuralClassifier(ClassifierMixin, NeuralModel):
     def _strata(self, rows: Examples) -> Data:
         """One of two classes can be so rare that a random tenth of the rows would lack it."""
         is_binary = self._objective is YES_OR_NO and not self.multilabel_
-        return (
-            rows.targets if is_binary and 2 <= rows.targets.sum() <= len(rows.weight) - 2 else None
-        )
+        can_be_split = 2 <= rows.targets.sum() <= len(rows.weight) - 2
+        return rows.targets.ravel() if is_binary and can_be_split else None
 
     def _from_stored(self, fields: dict[str, Any]) -> None:
         super()._from_stored(fields)

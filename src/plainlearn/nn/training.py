@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from plainlearn.core.arrays import Floats, Ints
+from plainlearn.core.checks import all_finite
 from plainlearn.core.history import Training
 from plainlearn.core.lbfgs import minimise
 from plainlearn.core.threads import row_blocks
@@ -87,7 +88,7 @@ class Trainer:
 
             loss = costs @ batch_rows / len(order)
             ceiling = ceiling or _BLOWN_UP * max(costs[0], 1)
-            if not (loss <= ceiling < np.inf and np.isfinite(self.parameters).all()):
+            if not (loss <= ceiling < np.inf and all_finite(self.parameters)):
                 self._raise_if_diverged(loss, start, order)
 
             scores = self._held_out_scores()
@@ -207,7 +208,7 @@ class Trainer:
         if not np.isfinite(start_loss):
             raise ValueError(_OVERFLOW)
         if loss <= _BLOWN_UP * start_loss:
-            if not np.isfinite(self.parameters).all():
+            if not all_finite(self.parameters):
                 raise ValueError(_OVERFLOW)
             return
         rate = self._safe_rate(start, np.resize(order, _TRIAL_BATCHES * self.cost.batch_size))
