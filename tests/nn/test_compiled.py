@@ -9,7 +9,7 @@ import plainlearn
 from plainlearn import MLPClassifier, MLPRegressor, NetworkClassifier, nn
 from plainlearn.core.kernels import kernel
 from plainlearn.nn import compiled_cost
-from plainlearn.nn.compiled import DenseChain
+from plainlearn.nn.compiled_forward import DenseChain
 from plainlearn.nn.instructions import exp, get, put, sigmoid, tanh
 from plainlearn.nn.products import grid, product
 

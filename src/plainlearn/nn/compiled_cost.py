@@ -2,13 +2,16 @@
 
 The step for a batch has two stages, and each is cut into tasks for the threads:
 
-1. By rows. Go forward to the scores and back again, and keep each unit's output a and slope δ.
-2. By weights. For a block of W, the gradient is aᵀδ over the whole batch. The penalty and the
-   optimiser use it at once, while it is in the cache, so the full gradient never exists.
+1. By rows. Take a shard of the batch forward and back, and keep each unit's output a and slope δ.
+2. By weights. Add the penalty to a block of the gradient, and move those weights.
 
-Each number is worked out by one task alone, so the bits are the same on any number of threads.
-A stage may last only microseconds, far less than it takes to wake a thread. So the threads stay in
-the kernel, and claim the tasks in order by counting them off.
+Between them lies the gradient aᵀδ, and passing numbers from core to core is slow. A small network
+has fewer weights than a shard has a and δ, so each shard works out its own part of the gradient.
+A large one leaves that to stage 2, where a block is used at once, while it is in the cache.
+
+The cuts depend on the data alone, so the bits are the same on any number of threads. A stage may
+last only microseconds, far less than it takes to wake a thread. So the threads stay in the kernel,
+and claim the tasks in order by counting them off.
 """
 
 import time
@@ -19,31 +22,20 @@ from typing import NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, kernel_ready
-from plainlearn.core.kernels import kernel, step
-from plainlearn.core.simd import if_less, multiply_add, splat
+from plainlearn.core.kernels import kernel
 from plainlearn.core.threads import map_items, row_blocks, thread_count
-from plainlearn.nn.compiled import (
-    RELU,
-    SIGMOID,
-    TANH,
-    DenseChain,
-    Feed,
-    Units,
-    columns_of,
-    forward,
-    weights_of,
-)
+from plainlearn.nn.compiled_backward import Tables, backward, find_gradient
+from plainlearn.nn.compiled_forward import DenseChain, Feed, columns_of, forward
 from plainlearn.nn.compiled_losses import OUTPUTS, judge
 from plainlearn.nn.cost import Cost, Noise, Result, add_penalty
-from plainlearn.nn.instructions import advance, get, put, read
+from plainlearn.nn.instructions import advance, read
 from plainlearn.nn.optimizers import Rule, adding_to, move
-from plainlearn.nn.products import TILE_ROWS, Grid, multiply, new_panel
+from plainlearn.nn.products import TILE_ROWS, new_panel
 
 _BLOCK_WEIGHTS, _BLOCK_ROWS = 16_000, 72  # a block stays in the cache, yet repays reading all of δ
-_SHARD_ROWS = 4 * TILE_ROWS  # fewer do not repay copying the panels of a product
+_SHARD_ROWS = 126
 _SUMMED_ROWS = 480  # at a time, for the gradient over all rows
-_HANDOVER_WORK = 24  # multiplications that take as long as passing an a and a δ to another core
-_THREAD_WORK = 150_000  # multiplications of a step's forward pass that repay one more thread
+_THREAD_WORK = 200_000  # multiplications of a step's forward pass that repay one more thread
 _WAKING_WORK = 1_000_000  # and of the whole epoch's
 _UNINTERRUPTED_WORK = 1_000_000_000
 _PATIENCE = 200_000  # looks at the counters, before a thread leaves its core to others for a while
@@ -65,11 +57,12 @@ class Job(NamedTuple):
     chain: DenseChain
     theta: Floats
     epoch: Epoch
-    units: Units  # a, for a batch
-    slopes: Units  # δ
     rule: Rule
     rates: Floats
-    blocks: Ints  # each is a layer, and the start and end of some rows of its W
+    batch_rows: int
+    shard_rows: int
+    blocks: Ints  # each is a layer, a run of rows of its W, and the same run of theta
+    parts: Floats  # of the gradient, for each shard; none if the network is large
     losses: Floats  # of each row
     squares: Floats  # Σ W², at each step for each block
 
@@ -105,163 +98,118 @@ class CompiledCost(Cost):
 
     @cached_property
     def _blocks(self) -> Ints:
-        blocks = []
+        """A layer's last block takes the bias along, which lies right after it."""
+        blocks, start = [], 0
         for layer, (n_inputs, n_units) in enumerate(w.shape for w in self.network.weights[::2]):
-            most_rows = max(_BLOCK_WEIGHTS / n_units, _BLOCK_ROWS)
-            n_rows = _whole_tiles(n_inputs / (2 * ceil(n_inputs / most_rows / 2)))
-            blocks += [(layer, rows.start, rows.stop) for rows in row_blocks(n_inputs, n_rows)]
+            most = max(_BLOCK_WEIGHTS / n_units, _BLOCK_ROWS)
+            for rows in row_blocks(n_inputs, _even_cut(n_inputs, most)):
+                stop = start + (rows.stop - rows.start + (rows.stop == n_inputs)) * n_units
+                blocks.append((layer, rows.start, rows.stop, start, stop))
+                start = stop
         return np.array(blocks, np.intp)
 
     def _run(
-        self, theta: Floats, epoch: Epoch, batch_size: int, rule: Rule, rates: Floats
+        self, theta: Floats, epoch: Epoch, batch_rows: int, rule: Rule, rates: Floats
     ) -> tuple[Floats, Floats]:
         """Take every step. Returns each row's part in the cost, and each step's penalty."""
-        chain, blocks, dtype = self.network.compiled, self._blocks, theta.dtype
+        chain, blocks = self.network.compiled, self._blocks
         assert chain is not None
-        units, slopes = (chain.new_units(batch_size, dtype) for _ in range(2))
-        losses, squares = np.empty(len(epoch.share)), np.empty((len(rates), len(blocks)))
-        job = Job(chain, theta, epoch, units, slopes, rule, rates, blocks, losses, squares)
-
-        work = self.network.work(self.rows.inputs, batch_size) + 8 * len(theta)
-        n_threads = self._threads_for(work, batch_size, len(rates))
-        shard_rows = max(_whole_tiles(batch_size / n_threads), 2 * TILE_ROWS)
-        step_tasks = ceil(batch_size / shard_rows) + len(blocks)
-        n_tasks, stint = len(rates) * step_tasks, ceil(step_tasks * _UNINTERRUPTED_WORK / work)
-        claimed, finished = np.zeros(1, np.int64), np.zeros(1, np.int64)
-        most_cells = ((blocks[:, 2] - blocks[:, 1] + 1) * chain.sizes[blocks[:, 0] + 1]).max()
-
-        def help_out(_: int) -> None:
-            room = np.empty(most_cells, dtype), new_panel(dtype)
-            try:
-                while not _work(job, shard_rows, claimed, finished, stint, *room):
-                    time.sleep(0)
-            finally:
-                claimed[0] = n_tasks  # after Ctrl-C, the others must not go on
-
-        map_items(help_out, range(n_threads))
-        return losses, 0.5 * epoch.strength * squares.sum(axis=1)
-
-    def _threads_for(self, work: int, batch_size: int, n_steps: int) -> int:
-        work -= _HANDOVER_WORK * batch_size * sum(bias.size for bias in self.network.weights[1::2])
-        worthwhile = min(work // _THREAD_WORK, work * n_steps // _WAKING_WORK)
-        return max(1, min(thread_count(), worthwhile, 2 + batch_size // _SHARD_ROWS))
+        shard_rows = max(_even_cut(batch_rows, _SHARD_ROWS), 2 * TILE_ROWS)
+        n_shards = ceil(batch_rows / shard_rows)
+        is_small = len(theta) < 2 * shard_rows * chain.columns[-1]
+        parts = np.empty((n_shards * is_small, len(theta)), theta.dtype)
+        costs = np.empty(len(epoch.share)), np.empty((len(rates), len(blocks)))
+        job = Job(chain, theta, epoch, rule, rates, batch_rows, shard_rows, blocks, parts, *costs)
+        work = self.network.work(self.rows.inputs, batch_rows) + 8 * len(theta)
+        _share_out(job, n_shards + len(blocks), work)
+        return job.losses, 0.5 * epoch.strength * job.squares.sum(axis=1)
 
 
-def _whole_tiles(n_rows: float) -> int:
-    return TILE_ROWS * ceil(n_rows / TILE_ROWS)
+def _even_cut(n_rows: int, most: float) -> int:
+    """The rows in each of an even number of pieces, in whole tiles."""
+    return TILE_ROWS * ceil(n_rows / (2 * ceil(n_rows / most / 2)) / TILE_ROWS)
+
+
+def _share_out(job: Job, step_tasks: int, step_work: int) -> None:
+    n_steps, dtype = len(job.rates), job.theta.dtype
+    worthwhile = min(step_work // _THREAD_WORK, n_steps * step_work // _WAKING_WORK, step_tasks)
+    stint = ceil(step_tasks * _UNINTERRUPTED_WORK / step_work)
+    claimed, finished = np.zeros(1, np.int64), np.zeros(1, np.int64)
+    shared = None if len(job.parts) else Tables.of(job.chain, job.batch_rows, dtype)
+
+    def help_out(_: int) -> None:
+        tables = shared or Tables.of(job.chain, job.shard_rows, dtype)
+        room = np.empty((job.blocks[:, 4] - job.blocks[:, 3]).max(), dtype)
+        try:
+            while not _work(job, claimed, finished, stint, tables, room, new_panel(dtype)):
+                time.sleep(0)
+        finally:
+            claimed[0] = n_steps * step_tasks  # after Ctrl-C, the others must not go on
+
+    map_items(help_out, range(max(1, min(thread_count(), worthwhile))))
 
 
 @kernel(borrows=True)
 def _work(
-    job: Job, shard_rows: int, claimed: Ints, finished: Ints, stint: int, g: Floats, panel: Floats
+    job: Job, claimed: Ints, finished: Ints, stint: int, tables: Tables, room: Floats, panel: Floats
 ) -> bool:
     """Do up to ``stint`` tasks, unless the wait is too long. Returns whether none is left."""
-    batch_size = len(job.units.table)
-    n_shards = -(-batch_size // shard_rows)
-    step_tasks, looks = n_shards + len(job.blocks), 0
+    n_shards, looks = -(-job.batch_rows // job.shard_rows), 0
     while stint and looks < _PATIENCE:
-        task = read(claimed)
-        batch, place = divmod(task, step_tasks)
-        if batch >= len(job.rates):
+        task, looks = read(claimed), looks + 1
+        step, place = divmod(task, n_shards + len(job.blocks))
+        if step >= len(job.rates):
             return True
-        looks += 1
         in_earlier_stages = task - (place if place < n_shards else place - n_shards)
         if read(finished) < in_earlier_stages or not advance(claimed, task):
             continue
-        first = batch * batch_size
-        n_rows = min(batch_size, len(job.losses) - first)
-        if place < n_shards:
-            rows = slice(min(place * shard_rows, n_rows), min((place + 1) * shard_rows, n_rows))
-            _forward_and_back(job, first, rows, panel)
-        else:
-            _move_block(job, batch, place - n_shards, n_rows, g, panel)
+        batch = slice(step * job.batch_rows, min((step + 1) * job.batch_rows, len(job.losses)))
+        if place >= n_shards:
+            _move_block(job, step, batch, place - n_shards, tables, room, panel)
+        elif batch.start + place * job.shard_rows < batch.stop:  # the last batch may be short
+            _backpropagate(job, batch, place, tables, panel)
         while not advance(finished, read(finished)):
             pass
         stint, looks = stint - 1, 0
     return False
 
 
-# Stage 1
+@kernel(inline="source", borrows=True)
+def _backpropagate(job: Job, batch: slice, shard: int, tables: Tables, panel: Floats) -> None:
+    """Stage 1. In a small network, each thread has tables of its own, for one shard."""
+    chain, epoch, first = job.chain, job.epoch, batch.start + shard * job.shard_rows
+    fed = slice(first, min(first + job.shard_rows, batch.stop))
+    origin = first if len(job.parts) else batch.start
+    rows, last = slice(first - origin, fed.stop - origin), columns_of(chain, len(chain.sizes) - 2)
+
+    forward(chain, job.theta, epoch.X, origin, tables.a, rows, panel)
+    z, slope = tables.a.table[rows, last], tables.delta.table[rows, last]
+    judge(epoch.output, z, epoch.targets[fed], epoch.share[fed], job.losses[fed], slope, panel)
+    backward(chain, job.theta, tables, rows, panel)
+    if len(job.parts):
+        for block in range(len(job.blocks)):
+            layer, top, end, start, stop = job.blocks[block]
+            part = job.parts[shard, start:stop]
+            find_gradient(chain, epoch.X, fed, tables, layer, slice(top, end), part, panel)
 
 
 @kernel(inline="source", borrows=True)
-def _forward_and_back(job: Job, first: int, rows: slice, panel: Floats) -> None:
-    chain, epoch, slopes, last = job.chain, job.epoch, job.slopes, len(job.chain.activations) - 1
-    forward(chain, job.theta, epoch.X, first, job.units, rows, panel)
-    top = columns_of(chain, last)
-    scores, delta = job.units.table[rows, top], slopes.table[rows, top]
-    fed = slice(first + rows.start, first + rows.stop)
-    y, share = epoch.targets[fed], epoch.share[fed]
-    judge(epoch.output, scores, y, share, job.losses[fed], delta, panel)
-    for layer in range(last, 0, -1):
-        (W, b), below = weights_of(chain, job.theta, layer), columns_of(chain, layer - 1)
-        own = slopes.grid.columns[columns_of(chain, layer)]
-        delta = slopes.table[rows, below]
-        multiply(Grid(slopes.grid.values, slopes.grid.rows[rows], own), W.T, b[:0], delta, panel)
-        _activate_backward(chain.activations[layer - 1], job.units.table[rows, below], delta, panel)
-
-
-@step
-def _activate_backward(activation: int, outputs: Floats, delta: Floats, panel: Floats) -> None:
-    zero, one = splat(panel, 0), splat(panel, 1)
-    for i in range(len(delta)):
-        for j in range(0, delta.shape[1], len(zero)):
-            a, slope = get(outputs, i, j), get(delta, i, j)
-            if activation == RELU:
-                slope = if_less(zero, a, slope, zero)
-            elif activation == SIGMOID:
-                slope = slope * a * (one - a)
-            elif activation == TANH:
-                slope = slope * (one - a * a)
-            put(delta, i, j, slope)
-
-
-# Stage 2
-
-
-@kernel(inline="source", borrows=True)
-def _move_block(job: Job, batch: int, block: int, n_rows: int, room: Floats, panel: Floats) -> None:
-    """A layer's last block takes its bias along, which lies right after it."""
-    chain, X, first = job.chain, job.epoch.X, batch * len(job.units.table)
-    layer, top, end = job.blocks[block]
-    n_units, has_bias = chain.sizes[layer + 1], end == chain.sizes[layer]
-    gradient = room[: (end - top + has_bias) * n_units]
-    table = gradient.reshape(-1, n_units)
-    dW, delta = table[: end - top, :], job.slopes.table[:n_rows, columns_of(chain, layer)]
-    if layer == 0 and len(X.ends):
-        _multiply_sparse_columns(X, first, top, delta, dW)
+def _move_block(
+    job: Job, step: int, batch: slice, block: int, tables: Tables, room: Floats, panel: Floats
+) -> None:
+    """Stage 2."""
+    layer, top, end, start, stop = job.blocks[block]
+    if len(job.parts):
+        gradient = job.parts[0, start:stop]
+        for shard in range(1, -((batch.start - batch.stop) // job.shard_rows)):
+            part = job.parts[shard, start:stop]
+            for i in range(len(part)):
+                gradient[i] += part[i]
     else:
-        a, rows, columns = X.grid.values, X.grid.rows[first:], X.grid.columns
-        if layer > 0:
-            a, rows, columns = job.units.grid
-            columns = columns[columns_of(chain, layer - 1)]
-        multiply(Grid(a, columns[top:end], rows[:n_rows]), delta, delta[:0], dW, panel)
-    for j in range(0, n_units * has_bias, panel.shape[1]):
-        total = splat(panel, 0)
-        for i in range(n_rows):
-            total = total + get(delta, i, j)
-        put(table, end - top, j, total)
-
-    start, strength = chain.starts[layer] + top * n_units, job.epoch.strength[batch]
-    job.squares[batch, block] = add_penalty(gradient, job.theta[start : start + dW.size], strength)
-    move(job.rule, job.rates[batch], job.theta, gradient, start)
-
-
-@step
-def _multiply_sparse_columns(X: Feed, first: int, top: int, delta: Floats, dW: Floats) -> None:
-    """Xᵀδ, for as many of X's columns from ``top`` on as dW has rows."""
-    values, zero = X.grid.values, splat(X.grid.values, 0)
-    for feature in range(len(dW)):
-        for j in range(0, dW.shape[1], len(zero)):
-            put(dW, feature, j, zero)
-    for i in range(len(delta)):
-        at, end = X.grid.rows[first + i], X.ends[first + i]
-        beyond = end
-        while at < beyond:  # bisect for the first of those columns
-            middle = (at + beyond) >> 1
-            at, beyond = (middle + 1, beyond) if X.features[middle] < top else (at, middle)
-        while at < end and X.features[at] < top + len(dW):
-            feature, x = X.features[at] - top, splat(values, values[at])
-            for j in range(0, dW.shape[1], len(zero)):
-                put(dW, feature, j, multiply_add(x, get(delta, i, j), get(dW, feature, j)))
-            at += 1
+        gradient = room[: stop - start]
+        find_gradient(
+            job.chain, job.epoch.X, batch, tables, layer, slice(top, end), gradient, panel
+        )
+    weights = job.theta[start : start + (end - top) * job.chain.sizes[layer + 1]]
+    job.squares[step, block] = add_penalty(gradient, weights, job.epoch.strength[step])
+    move(job.rule, job.rates[step], job.theta, gradient, start)

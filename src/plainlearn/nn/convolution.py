@@ -94,17 +94,15 @@ class Conv2D(Layer):
         inside = np.s_[:, border : border + height, border : border + width]
         images = x.reshape(n_rows, height, width, channels)
         if border:
-            bordered = np.zeros(
-                (n_rows, height + 2 * border, width + 2 * border, channels), x.dtype
-            )
+            shape = n_rows, height + 2 * border, width + 2 * border, channels
+            bordered = np.zeros(shape, x.dtype)
             bordered[inside], images = images, bordered
         n_down, n_across = _windows_in(images.shape[1:], self.size, self.stride)
 
         most = max(1, lanes(x.dtype) // self.filters) if self.stride < self.size else 1
         group = next(n for n in range(most, 0, -1) if n_across % n == 0)
-        copies = [
-            np.s_[:, k * self.stride : k * self.stride + self.size, :, k] for k in range(group)
-        ]
+        lefts = range(0, group * self.stride, self.stride)
+        copies = [np.s_[:, left : left + self.size, :, k] for k, left in enumerate(lefts)]
         window = self.size, self.size + (group - 1) * self.stride
         wide = np.zeros((*window, channels, group, self.filters), x.dtype)
         for copy in copies:

@@ -14,7 +14,7 @@ from scipy import sparse
 from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.threads import map_items, row_blocks
-from plainlearn.nn.compiled import DenseChain
+from plainlearn.nn.compiled_forward import DenseChain
 from plainlearn.nn.inputs import Inputs, Sequences, padded
 from plainlearn.nn.layer import Layer, Run, Sequential, Shape
 
