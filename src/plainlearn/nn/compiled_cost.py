@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, kernel_ready
-from plainlearn.core.kernels import kernel
+from plainlearn.core.kernels import kernel, step
 from plainlearn.core.threads import map_items, row_blocks, thread_count
 from plainlearn.nn.compiled_backward import Tables, backward, find_gradient
 from plainlearn.nn.compiled_forward import DenseChain, Feed, columns_of, forward
@@ -157,15 +157,15 @@ def _work(
     n_shards, looks = -(-job.batch_rows // job.shard_rows), 0
     while stint and looks < _PATIENCE:
         task, looks = read(claimed), looks + 1
-        step, place = divmod(task, n_shards + len(job.blocks))
-        if step >= len(job.rates):
+        turn, place = divmod(task, n_shards + len(job.blocks))
+        if turn >= len(job.rates):
             return True
         in_earlier_stages = task - (place if place < n_shards else place - n_shards)
         if read(finished) < in_earlier_stages or not advance(claimed, task):
             continue
-        batch = slice(step * job.batch_rows, min((step + 1) * job.batch_rows, len(job.losses)))
+        batch = slice(turn * job.batch_rows, min((turn + 1) * job.batch_rows, len(job.losses)))
         if place >= n_shards:
-            _move_block(job, step, batch, place - n_shards, tables, room, panel)
+            _move_block(job, turn, batch, place - n_shards, tables, room, panel)
         elif batch.start + place * job.shard_rows < batch.stop:  # the last batch may be short
             _backpropagate(job, batch, place, tables, panel)
         while not advance(finished, read(finished)):
@@ -174,7 +174,7 @@ def _work(
     return False
 
 
-@kernel(inline="source", borrows=True)
+@step
 def _backpropagate(job: Job, batch: slice, shard: int, tables: Tables, panel: Floats) -> None:
     """Stage 1. In a small network, each thread has tables of its own, for one shard."""
     chain, epoch, first = job.chain, job.epoch, batch.start + shard * job.shard_rows
@@ -193,9 +193,9 @@ def _backpropagate(job: Job, batch: slice, shard: int, tables: Tables, panel: Fl
             find_gradient(chain, epoch.X, fed, tables, layer, slice(top, end), part, panel)
 
 
-@kernel(inline="source", borrows=True)
+@step
 def _move_block(
-    job: Job, step: int, batch: slice, block: int, tables: Tables, room: Floats, panel: Floats
+    job: Job, turn: int, batch: slice, block: int, tables: Tables, room: Floats, panel: Floats
 ) -> None:
     """Stage 2."""
     layer, top, end, start, stop = job.blocks[block]
@@ -211,5 +211,5 @@ def _move_block(
             job.chain, job.epoch.X, batch, tables, layer, slice(top, end), gradient, panel
         )
     weights = job.theta[start : start + (end - top) * job.chain.sizes[layer + 1]]
-    job.squares[step, block] = add_penalty(gradient, weights, job.epoch.strength[step])
-    move(job.rule, job.rates[step], job.theta, gradient, start)
+    job.squares[turn, block] = add_penalty(gradient, weights, job.epoch.strength[turn])
+    move(job.rule, job.rates[turn], job.theta, gradient, start)

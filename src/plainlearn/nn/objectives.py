@@ -23,10 +23,16 @@ class Objective(NamedTuple):
     loss: Loss
     output: str  # the function that turns scores into predictions
     merit: Callable[[Floats, Array, Floats], float]  # accuracy or R², from scores, y and weights
-    guess: Callable[[Array, Floats], Floats | float]  # scores that ignore X, from y and weights
+    guess: Callable[[Array, Floats], Floats] | None = None  # scores from y and weights alone
 
     def mean_loss(self, scores: Floats, y: Array, weight: Floats) -> float:
         return float(self.loss(scores, y).loss @ weight / weight.sum())
+
+    def guessing_loss(self, y: Array, weight: Floats, n_outputs: int) -> float:
+        """The loss of scores that ignore X. Even odds lose as much on one row as on any other."""
+        if self.guess is None:
+            return self.mean_loss(np.zeros((1, n_outputs)), y[:1], weight[:1])
+        return self.mean_loss(np.broadcast_to(self.guess(y, weight), y.shape), y, weight)
 
 
 def poisson_loss(scores: Floats, y: Array) -> RowLosses:
@@ -54,19 +60,16 @@ SOFTMAX = Objective(
     softmax_loss,
     "softmax",
     merit=lambda z, y, weight: _share(z.argmax(axis=1) == y, weight),
-    guess=lambda y, weight: 0.0,
 )
 ONE_VS_ALL = Objective(
     log_loss,
     "logistic",
     merit=lambda z, y, weight: _share(z.argmax(axis=1) == y.argmax(axis=1), weight),
-    guess=lambda y, weight: 0.0,
 )
 YES_OR_NO = Objective(
     log_loss,
     "logistic",
     merit=lambda z, y, weight: _share(((z > 0) == y).all(axis=1), weight),
-    guess=lambda y, weight: 0.0,
 )
 SQUARED = Objective(squared_loss, "identity", merit=_r2, guess=_mean)
 POISSON = Objective(

@@ -54,7 +54,8 @@ def product(A: Grid, B: Floats, bias: Floats | None = None) -> Floats:
            [12.]])
     """
     dtype, width = A.values.dtype, B.shape[1]
-    B, bias = (np.require(part, dtype, "CAW") for part in (B, B[:0] if bias is None else bias))
+    bias = B[:0] if bias is None else bias
+    B, bias = (np.require(part, dtype, ["C", "ALIGNED", "WRITEABLE"]) for part in (B, bias))
     C = np.empty((len(A.rows), width), dtype)
     _multiply_whole(A, B, bias.reshape(-1, width), C, new_panel(dtype))
     return C

@@ -86,7 +86,7 @@ class Trainer:
             costs = self._take_steps(self.parameters, model.optimizer_, self._rate(), order)
             model.t_ += len(order)
 
-            loss = costs @ batch_rows / len(order)
+            loss = float(costs @ batch_rows) / len(order)
             ceiling = ceiling or _BLOWN_UP * max(costs[0], 1)
             if not (loss <= ceiling < np.inf and all_finite(self.parameters)):
                 self._raise_if_diverged(loss, start, order)
@@ -192,9 +192,7 @@ class Trainer:
 
     @cached_property
     def _guessing_loss(self) -> float:
-        _, y, weight = self.rows
-        scores = np.full((len(y), *self.network.output_shape), self.objective.guess(y, weight))
-        return self.objective.mean_loss(scores, y, weight)
+        return self.objective.guessing_loss(*self.rows[1:], *self.network.output_shape)
 
     def _scaled(self, tolerance: float) -> float:
         """Targets that vary little have a small loss from the start, so tolerances shrink too."""
