@@ -35,7 +35,7 @@ class Recurrent(Layer):
 
     units: int
     every_step: bool = False
-    _parameter_constraints = {"units": [whole(1)], "every_step": ["boolean"]}
+    _parameter_constraints = {"units": [whole(1, 2**15)], "every_step": ["boolean"]}
 
     def _plan(self, shape: Shape, n_sums: int, bias: float | Floats = 0.0) -> Plan:
         W = matrix("weights", step_size(shape) + self.units, n_sums)
