@@ -133,16 +133,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def _labelled_rows(self, X: Data, y: Data, sample_weight: Data = None, **options: Any) -> Rows:
         """Check the arguments of ``fit``, apply ``class_weight`` and note the classes."""
-        options = {"class_weight": getattr(self, "class_weight", None), **options}
+        usual = {"class_weight": getattr(self, "class_weight", None), "keep_sparse": True}
         rows = training_rows(
-            self,
-            X,
-            y,
-            sample_weight,
-            target="labels",
-            keep_sparse=True,
-            many_passes=True,
-            **options,
+            self, X, y, sample_weight, target="labels", many_passes=True, **(usual | options)
         )
         if len(rows.classes) < 2:
             raise ValueError(

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from plainlearn.core.arrays import Floats
+from plainlearn.core.arrays import Array, Floats, kernel_ready
 from plainlearn.core.hessian import DAMPING
 from plainlearn.core.moments import Moments
 from plainlearn.core.newton import Round
@@ -52,7 +52,7 @@ def smallest_space(objective: Objective, moments: Moments) -> Space:
     rows = objective.rows
     if objective.sparse_X is not None:
         if 0 < objective.free[1:].mean() < 0.7:
-            return FilledColumns(objective, moments)
+            return SomeColumns(objective, moments, objective.free[1:])
     elif isinstance(rows, MemoryRows) and rows.n_rows <= min(MOST_ROWS, rows.n_features / 3):
         is_ridge = objective.l2 and not objective.l1 and rows.n_features > 64
         if is_ridge and objective.origin is None and (L := _short_rows(rows, objective.l2)).size:
@@ -60,13 +60,13 @@ def smallest_space(objective: Objective, moments: Moments) -> Space:
     return Space(objective, moments)
 
 
-class FilledColumns(Space):
-    def __init__(self, objective: Objective, moments: Moments) -> None:
+class SomeColumns(Space):
+    def __init__(self, objective: Objective, moments: Moments, chosen: Array) -> None:
         rows: Any = objective.rows
-        used = np.flatnonzero(objective.free[1:])
+        used = np.flatnonzero(chosen)
         self.kept, self.width = np.append(0, 1 + used), len(objective.free)
         origin = None if objective.origin is None else objective.origin[used]
-        rows, free = replace(rows, X=rows.X[:, used]), objective.free[self.kept]
+        rows, free = replace(rows, X=kernel_ready(rows.X[:, used])), objective.free[self.kept]
         self.objective = replace(objective, rows=rows, free=free, origin=origin)
         self.moments = Moments(moments.weight, moments.mean[used], moments.squares[used])
 

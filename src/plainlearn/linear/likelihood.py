@@ -25,7 +25,7 @@ from plainlearn.core.losses import log_loss_bend
 from plainlearn.core.objective import Objective, measured_from, score
 from plainlearn.core.quasi_newton.curvature import PerOutput, Softmax, factorise
 from plainlearn.core.rows import Block
-from plainlearn.core.stored import Storable
+from plainlearn.core.stored import Storable, require
 from plainlearn.linear.summary import Summary, term_names
 
 MAX_PARAMETERS = 1024  # of a summary, whose Hessian takes their square in time and memory
@@ -83,6 +83,10 @@ class Likelihood(Storable):
         }
         errors = self.standard_errors[:, shown].ravel()
         return Summary(title, terms, theta[:, shown].ravel(), errors, None, level, facts)
+
+    def _from_stored(self, fields: dict[str, Any]) -> None:
+        require(fields["null_log_likelihood"] < 0, "null_log_likelihood is not negative")
+        super()._from_stored(fields)
 
 
 def examine(objective: Objective, theta: Floats) -> Likelihood:

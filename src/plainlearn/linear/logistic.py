@@ -38,6 +38,7 @@ from plainlearn.core.newton import Contest, Round, is_plain, newton, until_optim
 from plainlearn.core.objective import CostInTheOpen, Objective, one_vs_all, positive_classes
 from plainlearn.core.probabilities import log_softmax, probabilities
 from plainlearn.core.quasi_newton.search import Search
+from plainlearn.core.quasi_newton.working_set import by_working_sets, is_mostly_idle
 from plainlearn.core.rows import Rows
 from plainlearn.core.subspace import Space, smallest_space
 from plainlearn.linear.likelihood import examine
@@ -187,6 +188,8 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
             for reached in newton(objective, space.moments, contest, start, self.tol):
                 start = reached.theta
                 yield reached
+        elif objective.n_outputs > 1 and is_mostly_idle(objective):
+            yield from by_working_sets(space, start, self.tol)
         yield from Search(objective, log_loss_bend, space.moments, self.tol).rounds(start)
 
     def predict_proba(self, X: Data) -> Floats:

@@ -1,0 +1,43 @@
+"""A softmax under an L1 penalty, a few columns at a time.
+
+A weight at zero stays there unless the loss pulls on it by more than l1, and most words are never
+pulled that hard. So the search runs on the other columns alone. After each round, one pass over
+all of them shows whether more must join. If none must, its optimum is that of the whole problem.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from plainlearn.core.arrays import Floats
+from plainlearn.core.losses import log_loss_bend
+from plainlearn.core.newton import Round
+from plainlearn.core.objective import Objective
+from plainlearn.core.quasi_newton.search import Search
+from plainlearn.core.rows import MemoryRows
+from plainlearn.core.subspace import SomeColumns, Space
+
+NEARLY = 0.7  # of l1; a column that is pulled this hard may soon be needed
+
+
+def is_mostly_idle(objective: Objective) -> bool:
+    """Whether an L1 penalty is likely to hold most columns at zero, and they can be picked."""
+    rows = objective.rows
+    is_wide = isinstance(rows, MemoryRows) and rows.n_features**2 > max(rows.X.size, 1 << 16)
+    return bool(objective.l1 and is_wide)
+
+
+def by_working_sets(space: Space, start: Floats | None, tol: float) -> Iterator[Round]:
+    objective = space.objective
+    reached = Round(objective.zeros() if start is None else start * objective.free, np.inf, False)
+    pull = np.abs(objective.at(reached.theta).gradient[:, 1:]).max(axis=0) / objective.l1
+    while True:
+        chosen = reached.theta[:, 1:].any(axis=0) | (pull >= min(NEARLY, pull.max()))
+        part = SomeColumns(objective, space.moments, chosen)
+        search = Search(part.objective, log_loss_bend, part.moments, tol)
+        for reached in part.follow(search.rounds(part.enter(reached.theta))):  # noqa: B020
+            pull = np.abs(objective.at(reached.theta).gradient[:, 1:]).max(axis=0) / objective.l1
+            is_complete = not (pull[~chosen] > 1).any()
+            yield reached._replace(is_optimal=reached.is_optimal and is_complete)
+            if reached.is_optimal or not is_complete or (pull >= NEARLY).sum() < chosen.sum() / 2:
+                break
