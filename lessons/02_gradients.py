@@ -137,7 +137,7 @@ print("after one Newton step:", start - np.linalg.solve(hessian, bowl(start)[1])
 
 # %% [markdown]
 # A Hessian has an entry for every pair of knobs, so it can be costly. The package measures only as
-# much of it as pays: see [core/newton.py](../src/plainlearn/core/newton.py).
+# much of it as pays: start at [core/newton.py](../src/plainlearn/core/newton.py).
 #
 # ## Exercise
 #

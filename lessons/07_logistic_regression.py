@@ -171,8 +171,8 @@ for step in range(1, 7):
     print(f"step {step}: {np.abs(theta - logistic).max():.0e} from where 1500 plain steps ended")
 
 # %% [markdown]
-# With many columns it starts from cheaper stand-ins for the Hessian:
-# [core/newton.py](../src/plainlearn/core/newton.py). And it gets the cost and the gradient from
+# [core/newton.py](../src/plainlearn/core/newton.py) adds only a search along each step. Larger
+# problems start from cheaper stand-ins for the Hessian, and get the cost and the gradient from
 # one pass over the rows, in code that the linear models share, just as ours did:
 # [core/objective.py](../src/plainlearn/core/objective.py).
 #

@@ -223,3 +223,20 @@ def test_fewer_rows_than_columns(n_classes, unit):
     assert_allclose(gradient.reshape(-1, 401) / np.append(1, 1 + X.std(axis=0)), 0, atol=1e-5)
     assert not model.coef_[:, 0].any()
     assert model.fit(X, y).n_iter_ <= 2
+
+
+def test_many_columns_in_wild_units_outlast_conjugate_gradients():
+    X, y = table(2, 600, 200)
+    X = (X + 20 * X[:, :3] @ np.random.default_rng(0).normal(size=(3, 200))) * np.logspace(
+        0, 6, 200
+    )
+    assert unmet_pull(LogisticRegression().fit(X, y), X, y) < 1e-7
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_one_hot_rows_give_the_answer_of_dense_ones(n_classes):
+    random = np.random.default_rng(0)
+    X = np.eye(20)[random.integers(20, size=(500, 3))].reshape(500, 60)
+    y = (X @ random.normal(size=(60, n_classes)) + random.gumbel(size=(500, n_classes))).argmax(1)
+    dense, csr = (LogisticRegression().fit(one, y) for one in (X, sparse.csr_array(X)))
+    assert_allclose(theta(csr), theta(dense), atol=1e-6)

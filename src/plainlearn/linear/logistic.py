@@ -6,8 +6,8 @@ class has a score, and their softmax gives the probabilities. The fit minimises
     Σ weight · -log P(the row's own class)  +  1/C · (l1_ratio Σ|w| + (1 - l1_ratio) ½ Σw²)
 
 The cost is convex, so it has one bottom. Newton's method reaches it in a few passes over the rows,
-whatever the units of the columns. To follow a fit, read ``core/newton.py``: it is all that runs
-for two classes on a table of ordinary size. Other problems take a variation on it.
+whatever the units of the columns. To follow a fit, read ``core/newton.py``, which solves two
+classes on a table of ordinary size. Other problems take a variation on it (see ``_rounds``).
 
 Source: Cox, "The regression analysis of binary sequences" (1958).
 """
@@ -64,7 +64,7 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
     max_iter : int, default 100
-        The most rounds: each measures the curvature once, and takes one or more steps.
+        The most rounds: each is one Newton step or, on large problems, several cheaper ones.
     warm_start : bool, default False
         Start from the last fit's coefficients.
     n_jobs : int, optional

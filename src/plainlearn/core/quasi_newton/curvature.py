@@ -23,7 +23,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from plainlearn.core.arrays import Floats, Matrix, cached_rows
+from plainlearn.core.arrays import Floats, Ints, Matrix, cached_rows
 from plainlearn.core.hessian import DAMPING, FEW_COLUMNS, sum_hessians
 from plainlearn.core.objective import Objective, squared, sum_rows
 from plainlearn.core.rows import Block
@@ -185,19 +185,23 @@ def sum_products(X: Matrix, bends: Floats, dtype: Any = np.float64) -> Floats:
     sums = np.zeros((len(bends), width, width), dtype)
 
     def add_up(one: int) -> None:
-        h, products, bent = bends[one], sums[one], np.flatnonzero(bends[one])
+        bent = np.flatnonzero(bends[one])
         for part in row_blocks(len(bent), max(512, cached_rows(width))):
-            root = np.sqrt(h[bent[part]])
-            scaled = X[bent[part]].toarray() if is_sparse else X.take(bent[part], axis=0)
-            scaled *= root[:, None]
-            scaled = scaled.astype(dtype, copy=False)
-            products[1:, 1:] += np.dot(scaled.T, scaled)
-            products[0, 1:] += scaled.T.dot(root.astype(dtype))
-        products[:, 0] = products[0]
-        products[0, 0] = h.sum()
+            sums[one] += _gram(X, bent[part], np.sqrt(bends[one, bent[part]]), dtype)
 
     map_items(add_up, range(len(bends)))
     return sums
+
+
+def _gram(X: Matrix, rows: Ints, root: Floats, dtype: Any) -> Floats:
+    """ZᵀZ, where Z holds these rows' root · x̃."""
+    Z = np.empty((len(rows), 1 + X.shape[1]), dtype)
+    Z[:, 0] = root
+    for part in row_blocks(len(rows), cached_rows(X.shape[1])):
+        taken = X[rows[part]].toarray() if sparse.issparse(X) else X.take(rows[part], axis=0)
+        taken *= root[part, None]
+        Z[part, 1:] = taken
+    return np.dot(Z.T, Z)
 
 
 def factorise(hessian: Floats) -> Divide:

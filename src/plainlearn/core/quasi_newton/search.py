@@ -1,4 +1,4 @@
-"""Newton's method for linear models, paying for no more curvature than the problem needs.
+"""Newton's method for any linear model, paying for no more curvature than the problem needs.
 
 Each round measures the curvature (see ``curvature.py``), then steps by it (see ``steps.py``) for
 about as long as measuring took. Small problems thus get pure Newton steps. Large ones start on the
