@@ -163,7 +163,7 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
     def _rounds(self, space: Space) -> Iterator[Round]:
         if not self._is_joint or space.objective.n_outputs == 1:
             return self._each_against_the_rest(space)
-        self.n_iter_ = self.max_iter
+        self.n_iter_ = self.max_iter  # until the history says how many it took
         rounds = all_classes_at_once(space.objective, space.moments, self.tol)
         return until_optimal(rounds, self.max_iter)
 
@@ -210,9 +210,8 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         if self._is_joint and len(positives) > 1:
             return Objective(rows, worst_shortfall, len(positives), free, 1 / self.C)
         if self._is_joint:  # two classes get w/2 and -w/2: the hinge, with half the penalty
-            return Objective(
-                rows, partial(one_vs_all, hinge_loss, positives), 1, free, 0.5 / self.C
-            )
+            hinge = partial(one_vs_all, hinge_loss, positives)
+            return Objective(rows, hinge, 1, free, 0.5 / self.C)
         if self.penalty == "l1" and self.loss == "hinge":
             raise ValueError(
                 'penalty="l1" with loss="hinge" is not supported; use "squared_hinge".'
