@@ -62,7 +62,7 @@ class RankedColumns:
         columns[:, self._weightless] = -np.inf  # these rows must not move a quantile
         ranks = np.empty(columns.shape, np.uint32)
         outputs = ranks, self._lowest[block], self._highest[block], self._n_ranks[block]
-        _rank(columns, np.argsort(columns), self._limits[block], *outputs)
+        _rank(columns, sorting_order(columns), self._limits[block], *outputs)
         self._ranks[block] = ranks
 
     def value(self, feature: Ints, rank: Ints, highest: bool = False) -> Floats:
@@ -72,6 +72,20 @@ class RankedColumns:
     def rank(self, feature: Ints, row: Ints) -> Ints:
         """The ranks of some cells."""
         return self._ranks[feature, row]
+
+
+def sorting_order(values: Floats) -> Ints:
+    """``np.argsort(values)``, which takes several times as long as ``np.sort``.
+
+    Counts and float32 values leave their last bits zero. There, each can carry its own index.
+    """
+    bits, index_mask = values.view(np.int64), (1 << values.shape[-1].bit_length()) - 1
+    if (bits[..., :16] & index_mask).any() or (bits & index_mask).any():
+        return np.argsort(values)
+    keys = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)  # ordered as the floats are
+    keys |= np.arange(values.shape[-1])
+    keys.sort()
+    return keys & index_mask
 
 
 def _require_codes(codes: Floats, column: int) -> None:

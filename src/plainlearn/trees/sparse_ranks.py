@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import Array, Floats, Ints, Matrix, kernel_ready
+from plainlearn.core.arrays import Array, Floats, Ints, Matrix, csr_from, kernel_ready
 from plainlearn.core.checks import MAX_DENSIFIED_BYTES
 from plainlearn.core.kernels import kernel
-from plainlearn.trees.ranks import MISSING, RankedColumns
+from plainlearn.trees.ranks import MISSING, RankedColumns, sorting_order
 from plainlearn.trees.records import NOT_LISTED, Lists, Nonzeros
 
 BUSY = 1 / 8  # the share of nonzero values past which a column is ranked in full
-QUIET = 1 / 16  # dense X is made sparse if most of its columns have fewer than this
+QUIET = 1 / 32  # dense X is made sparse if most of its columns have fewer than this
 FEW_CELLS = 1 << 17
 SAMPLED_ROWS = 128
 MOST_LINKS = 1 << 18
@@ -30,7 +30,7 @@ def rank_columns(
     if not sparse.issparse(X):
         if not can_stay_sparse(model) or max_bins or not _is_mostly_zero(X):
             return RankedColumns(X, weight, is_categorical, max_bins, n_jobs)
-        X = sparse.csr_array(X)
+        X = _as_csr(X)
     return SparseColumns(X, weight, is_categorical, max_bins, n_jobs)
 
 
@@ -43,6 +43,13 @@ def _is_mostly_zero(X: Floats) -> bool:
     """A guess from some of the rows. It changes only the time that the fit takes."""
     sample = X[:: max(len(X) // SAMPLED_ROWS, 1)]
     return X.size >= FEW_CELLS and bool(np.median((sample != 0).mean(axis=0)) < QUIET)
+
+
+def _as_csr(X: Floats) -> Matrix:
+    """Several times faster than SciPy's own way."""
+    cells = np.flatnonzero(X != 0)
+    starts = cells.searchsorted(np.arange(len(X) + 1) * X.shape[1])
+    return csr_from(X.take(cells), cells % X.shape[1], starts, (len(X), X.shape[1]))
 
 
 class SparseColumns:
@@ -80,7 +87,7 @@ class SparseColumns:
         if not weight.all():
             is_listed &= weight[row_of] > 0
         entries = np.flatnonzero(is_listed).astype(np.uint32)
-        entries = entries[np.argsort(np.fmax(X.data[entries], -np.inf))]  # NaN goes first
+        entries = entries[sorting_order(np.fmax(X.data[entries], -np.inf))]  # NaN goes first
         n_listed = np.bincount(X.indices[entries], minlength=len(is_busy))
         self.lists = lists = Lists(
             dense_line=np.where(is_busy, np.cumsum(is_busy) - 1, NOT_LISTED).astype(np.int32),
