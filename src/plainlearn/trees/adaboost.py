@@ -17,19 +17,16 @@ Zhu, Zou, Rosset and Hastie (2009), Multi-class AdaBoost (SAMME).
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import ClassifierMixin, clone
-from sklearn.metrics import accuracy_score
+from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from plainlearn.core.arrays import Array, Data, Floats, Ints
-from plainlearn.core.checks import check_features, check_labels, check_weights
+from plainlearn.core.arrays import Data, Floats, Ints
+from plainlearn.core.checks import check_labels, check_weights
 from plainlearn.core.estimator import POSITIVE, Estimator, fitting, whole
 from plainlearn.core.history import Iterative
 from plainlearn.core.stored import require
@@ -37,13 +34,13 @@ from plainlearn.trees.base import Ensemble, draw_seeds
 from plainlearn.trees.decision_tree import DecisionTreeClassifier
 from plainlearn.trees.examples import Examples
 from plainlearn.trees.records import LEAF
-from plainlearn.trees.routing import Router, RouterCache, check_rows
-from plainlearn.trees.sparse_ranks import can_stay_sparse
+from plainlearn.trees.routing import RouterCache
+from plainlearn.trees.voting import Tally, WeightedVote
 
 ROUNDING = float(np.finfo(np.float64).eps)
 
 
-class AdaBoostClassifier(ClassifierMixin, Ensemble, Iterative, Estimator):
+class AdaBoostClassifier(WeightedVote, Ensemble, Iterative, Estimator):
     """Boosts a weak classifier by SAMME, which for two classes is the original AdaBoost.
 
     Parameters
@@ -123,13 +120,13 @@ class AdaBoostClassifier(ClassifierMixin, Ensemble, Iterative, Estimator):
         self.classes_, labels = check_labels(self, y, X.shape[0])
         weight = check_weights(sample_weight, X.shape[0])
         weight = weight / weight.max()
-        training_vote = _Tally(labels, weight, self.n_classes_)
+        training_vote = Tally(labels, weight, self.n_classes_)
         if (X_val is None) != (y_val is None):
             raise ValueError("Give both X_val and y_val, or neither.")
         if X_val is not None:
             X_val = self._check(X_val)
             _, y_val = check_labels(self, y_val, X_val.shape[0], self.classes_)
-            validation_vote = _Tally(y_val, np.ones(X_val.shape[0]), self.n_classes_)
+            validation_vote = Tally(y_val, np.ones(X_val.shape[0]), self.n_classes_)
 
         self.estimators_, self._router_cache = [], RouterCache()
         self.estimator_weights_ = np.zeros(self.n_estimators)
@@ -205,101 +202,12 @@ class AdaBoostClassifier(ClassifierMixin, Ensemble, Iterative, Estimator):
     def _weak_model(self) -> Any:
         return DecisionTreeClassifier(max_depth=1) if self.estimator is None else self.estimator
 
-    def _choices(self, model: Any, X: Floats) -> Ints:
-        """The position in ``classes_`` of the model's answer for each row."""
-        return check_labels(self, model.predict(X), X.shape[0], self.classes_)[1]
-
     def _so_far(self) -> dict[str, Any]:
         return {
             "estimators_": list(self.estimators_),
             "estimator_weights_": self.estimator_weights_.copy(),
             "_router_cache": RouterCache(),
         }
-
-    def _check(self, X: Data, fitting: bool = False) -> Floats:
-        if self.estimator is None or type(self.estimator) is DecisionTreeClassifier:
-            if not fitting:
-                return check_rows(self, X)
-            keep_sparse = can_stay_sparse(self.estimator)
-            return check_features(
-                self, X, fitting=True, keep_sparse=keep_sparse, finite="allow-nan"
-            )
-        checked = check_features(self, X, fitting=fitting, keep_sparse=True, finite=False)
-        # Other models get the kind of sparse matrix that the user chose for them.
-        return (X if X.format == "csc" else X.tocsr()) if sparse.issparse(X) else checked
-
-    def _staged_votes(self, X: Floats) -> Iterator[Floats]:
-        """Each class's share of the vote on each row, after every round."""
-        votes, total = np.zeros((X.shape[0], self.n_classes_)), 0.0
-        for model, say in zip(self.estimators_, self.estimator_weights_, strict=False):
-            votes[np.arange(len(votes)), self._choices(model, X)] += say
-            total += say
-            yield votes / total
-
-    def _votes(self, X: Data) -> Floats:
-        """The last of the staged votes. Trees are walked all together, as in a forest."""
-        X = self._check(X)
-        if any(type(model) is not DecisionTreeClassifier for model in self.estimators_):
-            return deque(self._staged_votes(X), maxlen=1)[0]
-        trees = [model.tree_ for model in self.estimators_]
-        says = self.estimator_weights_[: len(trees)].tolist()
-
-        def build() -> Router:
-            ballots, shares = np.eye(self.n_classes_), np.divide(says, np.mean(says))
-            winners = [tree.value[:, 0].argmax(axis=1) for tree in trees]
-            return Router(
-                trees, (share * ballots[w] for share, w in zip(shares, winners, strict=True))
-            )
-
-        return self._router_cache.get([trees, says], build).mean(self, X)
-
-    def _as_scores(self, votes: Floats) -> Floats:
-        """A vote counts 1 for its class and -1 / (K - 1) for every other."""
-        scores = votes - (1 - votes) / max(self.n_classes_ - 1, 1)
-        return scores[:, 1] - scores[:, 0] if self.n_classes_ == 2 else scores
-
-    def _as_probabilities(self, votes: Floats) -> Floats:
-        odds = _settled(votes)
-        odds *= self.n_classes_ / max(self.n_classes_ - 1, 1) ** 2  # at most 2, so exp is safe
-        np.exp(odds, out=odds)
-        odds /= np.einsum("ij->i", odds)[:, np.newaxis]
-        return odds
-
-    def _as_classes(self, votes: Floats) -> Array:
-        return self.classes_[_settled(votes).argmax(axis=1)]
-
-    def decision_function(self, X: Data) -> Floats:
-        """Each class's score; for two classes, one score that is positive for the second."""
-        return self._as_scores(self._votes(X))
-
-    def predict_proba(self, X: Data) -> Floats:
-        """The softmax of the scores. It ranks rows well, but stays close to 1 / K."""
-        return self._as_probabilities(self._votes(X))
-
-    def predict_log_proba(self, X: Data) -> Floats:
-        """The logarithm of ``predict_proba``."""
-        return np.log(self.predict_proba(X))
-
-    def predict(self, X: Data) -> Array:
-        """The class that wins the vote on each row."""
-        return self._as_classes(self._votes(X))
-
-    def staged_decision_function(self, X: Data) -> Iterator[Floats]:
-        """``decision_function`` after each round."""
-        return map(self._as_scores, self._staged_votes(self._check(X)))
-
-    def staged_predict_proba(self, X: Data) -> Iterator[Floats]:
-        """``predict_proba`` after each round."""
-        return map(self._as_probabilities, self._staged_votes(self._check(X)))
-
-    def staged_predict(self, X: Data) -> Iterator[Array]:
-        """``predict`` after each round."""
-        return map(self._as_classes, self._staged_votes(self._check(X)))
-
-    def staged_score(self, X: Data, y: Data, sample_weight: Data = None) -> Iterator[float]:
-        """The accuracy after each round."""
-        for predicted in self.staged_predict(X):
-            yield accuracy_score(y, predicted, sample_weight=sample_weight)
 
     @property
     def n_classes_(self) -> int:
@@ -327,27 +235,9 @@ class AdaBoostClassifier(ClassifierMixin, Ensemble, Iterative, Estimator):
         super()._from_stored(fields)
         self._router_cache = RouterCache()
         require(0 < len(self.estimators_) <= len(self.estimator_weights_), "its rounds are missing")
-        shapes = {(model.n_features_in_, len(model.classes_)) for model in self.estimators_}
+        require(self.estimator_weights_[: len(self)].sum() > 0, "its models have no say")
+        shapes = {
+            (model.n_features_in_, getattr(model.classes_, "size", 0)) for model in self.estimators_
+        }
         expected = self.n_features_in_, self.n_classes_
         require(shapes == {expected}, "its models do not match its features and classes")
-
-
-def _settled(votes: Floats) -> Floats:
-    """Round in place, so that votes a hair apart tie, in the classes as in the probabilities."""
-    votes += 2.0**20  # leaves 32 bits after the point
-    votes -= 2.0**20
-    return votes
-
-
-class _Tally:
-    """The running vote on some rows whose classes are known."""
-
-    def __init__(self, labels: Ints, weight: Floats, n_classes: int) -> None:
-        self.labels, self.weight = labels, weight / weight.sum()
-        self.votes = np.zeros((len(labels), n_classes))
-        self.row_starts = np.arange(len(labels)) * n_classes
-
-    def add(self, chosen: Ints, say: float) -> float:
-        """Count one more model's votes. Return the share of the weight that is now wrong."""
-        self.votes.ravel()[self.row_starts + chosen] += say
-        return float(self.weight @ (self.votes.argmax(axis=1) != self.labels))

@@ -39,6 +39,7 @@ class Examples:
         self.n_jobs = getattr(model, "n_jobs", None)
         self.is_categorical = _categorical_mask(model.categorical_features, X.shape[1], names)
         self.directions = _directions(model.monotonic_cst, self.is_categorical, y, n_classes)
+        self.is_constrained = self.directions.any()
         self.columns = rank_columns(model, X, weight, self.is_categorical, self.n_jobs)
 
         self.are_indicators = len(n_classes) > 1
@@ -91,10 +92,10 @@ def _categorical_mask(chosen: Any, n_features: int, names: list[str]) -> Array:
     return mask
 
 
-def _directions(given: Any, is_categorical: Array, y: Array, n_classes: list[int]) -> Ints | None:
-    """``monotonic_cst`` as an array, or None if it constrains nothing."""
+def _directions(given: Any, is_categorical: Array, y: Array, n_classes: list[int]) -> Ints:
+    """``monotonic_cst`` as an array; all zeros by default."""
     if given is None:
-        return None
+        return np.zeros(len(is_categorical), np.int64)
     if y.ndim > 1 or sum(n_classes) > 2:
         problem = "multiple outputs" if y.ndim > 1 else "multiclass classification"
         raise ValueError(f"Monotonicity constraints are not supported with {problem}.")
@@ -106,4 +107,4 @@ def _directions(given: Any, is_categorical: Array, y: Array, n_classes: list[int
         )
     if directions[is_categorical].any():
         raise ValueError("Categories have no order, so monotonic_cst must be 0 for them.")
-    return directions.astype(np.int64) if directions.any() else None
+    return directions.astype(np.int64)

@@ -137,7 +137,7 @@ class RandomForest(Ensemble, TreeModel):
     @property
     def estimators_samples_(self) -> list[Ints]:
         """The rows that each tree drew, with repeats. Model files do not keep them."""
-        rows = np.arange(self._n_rows)
+        rows = np.arange(self._n_rows, dtype=np.int32)
         if self._bootstrap is None:
             return [rows for _ in self.estimators_]
         return [rows.repeat(self._bootstrap.counts(t.random_state)) for t in self.estimators_]

@@ -1,4 +1,4 @@
-"""From ranked columns to a finished tree: grow, prune, and write the nodes out in order.
+"""From ranked columns to a finished tree: grow it, prune it, and give its nodes their values.
 
 The compiled loop in ``splits`` stops after a few milliseconds of work and hands back the nodes
 that still wait. These are shared among the threads, and Ctrl-C is heard in between.
@@ -69,7 +69,7 @@ class Growth:
             min_gain=self._as_gain(rules.min_gain, total) * (1 - 1e-12),
             one_row=weight_of_a_row(weight) / self.weight_unit if columns.n_categories else 0.0,
         )
-        self.is_full = rules.criterion == ABSOLUTE_ERROR or examples.directions is not None
+        self.is_full = rules.criterion == ABSOLUTE_ERROR or examples.is_constrained
         self.nodes = np.zeros(1, BOUNDED_NODE if self.is_full else NODE)
         self.n_nodes, self._grafting = 1, Lock()
         self.nodes["stop"], self.nodes["seed"], self.nodes["feature"] = len(rows), seed, LEAF
@@ -123,7 +123,7 @@ class Growth:
     def _as_gain(self, impurity: float, total_weight: float) -> float:
         return float(impurity) / self.impurity_units[0] / self.impurity_units[1] * total_weight
 
-    def _scratch_space(self, index: int) -> tuple[Work, Any, FullSearch | None]:
+    def _scratch_space(self, index: int) -> tuple[Work, Any, Any]:
         """Room to search this node and its branches; None for each kind that is not needed."""
         examples, n_outputs = self.examples, len(self.examples.target)
         n_rows = int(self.nodes["stop"][index] - self.nodes["start"][index])
@@ -131,12 +131,10 @@ class Growth:
         nonzeros = None if self.places is None else examples.columns.nonzeros(self.places)
         if not self.is_full:
             return work, nonzeros, None
-        has_medians, directions = self.rules.criterion == ABSOLUTE_ERROR, examples.directions
+        has_medians = self.rules.criterion == ABSOLUTE_ERROR
         n_places = n_rows + 2 if has_medians else 0
         full = FullSearch(
-            directions=np.zeros(examples.n_features, np.int64)
-            if directions is None
-            else directions,
+            directions=examples.directions,
             target_ranks=examples.target_ranks if has_medians else np.empty((0, 0), np.uint32),
             place=np.empty((n_outputs, n_places), np.uint32),
             line=np.empty((n_outputs, n_places), PLACE),
@@ -185,13 +183,13 @@ class Growth:
         values = np.zeros((len(order), examples.n_slots))
         if criterion == ABSOLUTE_ERROR:
             work, _, full = self._scratch_space(0)
-            find_medians(self.nodes, order, self.sample, work, full, values)  # type: ignore[arg-type]
+            find_medians(self.nodes, order, self.sample, work, full, values)
         elif criterion >= SQUARED_ERROR:
             finishing.average_targets(self.nodes, order, right, self.sample, values)
         else:
             finishing.share_classes(self.nodes, order, right, self.sample, values)
 
-        if examples.directions is not None:
+        if examples.is_constrained:
             bounds = self.nodes["lower"][order], self.nodes["upper"][order]
             values[:, -1] = np.clip(values[:, -1], *bounds)
             values[:, :-1] = 1 - values[:, -1:]  # the first of two classes

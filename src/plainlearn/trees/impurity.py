@@ -71,39 +71,42 @@ def load_classes(node: Any, sample: Sample, criterion: int, work: Work) -> Total
 
 @step
 def load_amounts(node: Any, sample: Sample, criterion: int, work: Work) -> Totals:
-    """Copy out a node's rows, with targets centred and scaled so that squares lose nothing."""
-    rows, n_outputs = sample.rows[node.start : node.stop], len(sample.target)
+    """Copy out a node's rows, with targets centred and scaled so that squares lose nothing.
+
+    Only the outputs that vary in the node get a slot.
+    """
+    rows, n_slots = sample.rows[node.start : node.stop], 0
     weight = spread = largest = 0.0
-    for output in range(n_outputs):
-        first = sample.target[output, rows[0]]
-        weight = total = 0.0
+    for i in range(len(rows)):
+        work.weight[i], work.slot[i], work.alone[i] = sample.weight[rows[i]], 0, 0.0
+        weight += work.weight[i]
+    for output in range(len(sample.target)):
+        first, total, own_spread = sample.target[output, rows[0]], 0.0, 0.0
         for i in range(len(rows)):
-            work.weight[i] = row_weight = sample.weight[rows[i]]
-            work.amount[output, i] = y = sample.target[output, rows[i]]
-            work.slot[i], work.alone[i] = 0, 0.0
-            weight += row_weight
-            total += row_weight * y
-            spread = max(spread, abs(y - first))
-        work.total[output] = total / weight
-        largest = max(largest, total / weight)
-    if spread == 0:
-        return Totals(criterion, n_outputs, n_outputs, len(rows), weight, 0.0, 0.0, 1.0, 0.0, 1.0)
+            work.amount[unsigned(n_slots), i] = y = sample.target[output, rows[i]]
+            total += work.weight[i] * y
+            own_spread = max(own_spread, abs(y - first))
+        work.total[n_slots] = total / weight
+        spread, largest = max(spread, own_spread), max(largest, total / weight)
+        n_slots += own_spread > 0
+    if n_slots == 0:
+        return Totals(criterion, 1, 1, len(rows), weight, 0.0, 0.0, 1.0, 0.0, 1.0)
 
     scale, centre, perfect = largest if criterion == POISSON else spread, 0.0, 0.0
-    for output in range(n_outputs):
-        centre, total = 0.0 if criterion == POISSON else work.total[output], 0.0
+    for slot in range(n_slots):
+        centre, total = 0.0 if criterion == POISSON else work.total[slot], 0.0
         for i in range(len(rows)):
-            y = (work.amount[output, i] - centre) / scale
-            work.amount[output, i] = amount = work.weight[i] * y
+            y = (work.amount[slot, i] - centre) / scale
+            work.amount[slot, i] = amount = work.weight[i] * y
             alone = amount * (math.log(y) if criterion == POISSON and y > 0 else y)
             work.alone[i] += alone
             total += amount
             perfect += alone
-        work.total[output] = total
-    score = scores(work.total, 0, work.total, n_outputs, weight, weight, criterion)[0]
-    unit = (scale if criterion == POISSON else scale * scale) / n_outputs
+        work.total[slot] = total
+    score = scores(work.total, 0, work.total, n_slots, weight, weight, criterion)[0]
+    unit = (scale if criterion == POISSON else scale * scale) / len(sample.target)
     return Totals(
-        criterion, n_outputs, n_outputs, len(rows), weight, score, perfect, unit, centre, scale
+        criterion, n_slots, n_slots, len(rows), weight, score, perfect, unit, centre, scale
     )
 
 

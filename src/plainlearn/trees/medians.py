@@ -20,7 +20,7 @@ from plainlearn.trees.sorting import LOW_HALF, bit_length, sort_items
 @step
 def load_medians(node: Any, sample: Sample, totals: Totals, work: Work, full: FullSearch) -> Totals:
     """Line up a node's rows, and restate its totals as absolute errors."""
-    n_rows, n_outputs = totals.n_rows, totals.n_outputs
+    n_rows, n_outputs = totals.n_rows, len(sample.target)
     error = median = 0.0
     for output in range(n_outputs):
         median, line = _line_up(node, output, sample, work, full), full.line[output]
@@ -29,7 +29,9 @@ def load_medians(node: Any, sample: Sample, totals: Totals, work: Work, full: Fu
             error += line[place].weight * abs(line[place].y)
     criterion, weight, scale = totals.criterion, totals.weight, totals.scale
     unit = scale / n_outputs
-    return Totals(criterion, n_outputs, n_outputs, n_rows, weight, -error, 0.0, unit, median, scale)
+    return Totals(
+        criterion, n_outputs, totals.n_slots, n_rows, weight, -error, 0.0, unit, median, scale
+    )
 
 
 @kernel(borrows=True, inner=True)

@@ -80,12 +80,14 @@ def sorting_order(values: Floats) -> Ints:
     Counts and float32 values leave their last bits zero. There, each can carry its own index.
     """
     bits, index_mask = values.view(np.int64), (1 << values.shape[-1].bit_length()) - 1
-    if (bits[..., :16] & index_mask).any() or (bits & index_mask).any():
+    if (bits[..., :16] & index_mask).any() or np.bitwise_or.reduce(bits, None) & index_mask:
         return np.argsort(values)
-    keys = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)  # ordered as the floats are
-    keys |= np.arange(values.shape[-1])
+    keys = bits & np.iinfo(np.int64).max  # as whole numbers, magnitudes keep their order
+    keys *= 1 - 2 * np.signbit(values).view(np.int8)
+    keys |= np.arange(values.shape[-1], dtype=np.uint32)
     keys.sort()
-    return keys & index_mask
+    keys &= index_mask
+    return keys
 
 
 def _require_codes(codes: Floats, column: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from plainlearn.core.arrays import Array, Floats, Ints, Matrix, kernel_ready, read_only
+from plainlearn.core.arrays import Array, Floats, Ints, Matrix, usual_floats
 from plainlearn.core.checks import check_features, require_finite
 from plainlearn.core.row_access import kernel_rows
 from plainlearn.core.threads import map_blocks, thread_count
@@ -27,10 +27,7 @@ MANY_WALKS = 1 << 17
 def check_rows(model: Any, X: Any) -> Matrix:
     """X for a Router, which needs no copy of float32 or of a frame, and finds infinity itself."""
     X = check_features(model, X, keep_sparse="any order", dtype=None, finite=False)
-    if not isinstance(X, np.ndarray):
-        return X
-    dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
-    return kernel_ready(X.T, dtype).T if X.flags.fnc else kernel_ready(X, dtype)
+    return usual_floats(X) if isinstance(X, np.ndarray) else X
 
 
 class Router:
@@ -138,7 +135,7 @@ class Router:
             route(self.detours)
 
     def _dense_descent(self, X: Floats) -> Callable[..., bool]:
-        X, width = read_only(X), self.n_features
+        width = self.n_features
         cells, block_rows = X.ravel("K"), min(max(DENSE_BLOCK_CELLS // width, 128), 1024)
 
         def descend(rows: slice, reached: Ints, detours: Detours | None) -> bool:

@@ -77,6 +77,8 @@ class Tree(Storable):
     def node_count(self) -> int:
         return len(self.feature)
 
+    capacity = node_count
+
     @property
     def n_leaves(self) -> int:
         return (self.node_count + 1) // 2
