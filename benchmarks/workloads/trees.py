@@ -98,7 +98,7 @@ def tiny_forest_fit():
 
 @workload("Forest predict, 50 trees, 20k rows")
 def forest_predict():
-    return predict_race(HELD_OUT, {SKLEARN: 3, INTELEX: 1.5}, slack=0.01)
+    return predict_race(HELD_OUT, {SKLEARN: 3, INTELEX: 2}, slack=0.01)
 
 
 @workload("Forest predict, 50 trees, 1 row")

@@ -86,6 +86,23 @@ def test_sparse_input_reaches_the_weak_model():
     np.testing.assert_allclose(model.predict_proba(counts), expected)
 
 
+@pytest.mark.parametrize("container", [sparse.csc_matrix, sparse.csr_matrix, sparse.csr_array])
+def test_the_weak_model_gets_the_users_kind_of_sparse_matrix(container):
+    class Witness(MultinomialNB):
+        def fit(self, X, y, sample_weight):
+            self.saw_ = type(X)
+            return super().fit(X, y, sample_weight)
+
+    X, y = blobs()
+    assert AdaBoostClassifier(Witness()).fit(container(np.maximum(X, 0)), y)[0].saw_ is container
+
+
+def test_a_stored_vote_with_no_say_is_refused():
+    model = AdaBoostClassifier(n_estimators=2).fit(*blobs())
+    with pytest.raises(ValueError, match="no say"):
+        model._from_stored(model._to_stored() | {"estimator_weights_": np.zeros(2)})
+
+
 def test_models_that_cannot_be_boosted():
     with pytest.raises(ValueError, match="doesn't support sample_weight"):
         AdaBoostClassifier(KNeighborsClassifier()).fit(*blobs())

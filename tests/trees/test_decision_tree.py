@@ -191,6 +191,16 @@ def test_one_split_halfway_at_any_scale(kind, x):
     np.testing.assert_array_equal(model.predict(X), y)
 
 
+def test_input_is_checked_whatever_check_input_says():
+    model = DecisionTreeClassifier().fit([[0], [1]], [0, 1], check_input=False)
+    assert not model.get_metadata_routing().predict.requests
+    for method in (model.predict, model.predict_proba, model.apply, model.decision_path):
+        with pytest.raises(ValueError, match="expecting 1 features"):
+            method(np.zeros((1, 2)), check_input=False)
+    with pytest.raises(ValueError, match="the tree has 1"):
+        model.tree_.apply([[0, 1]])
+
+
 def test_identical_rows_give_the_majority():
     model = DecisionTreeClassifier().fit([[1], [1], [1]], [0, 0, 1])
     assert model.predict([[1]]) == [0]

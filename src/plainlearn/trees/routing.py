@@ -17,7 +17,7 @@ from plainlearn.trees.descent import FORK, Detours, Walk, add_leaves, descend_de
 from plainlearn.trees.records import LEAF
 
 MOST_STEPS = 4
-DENSE_BLOCK_CELLS = 20_000  # a block of X and one tree's nodes should fit in the cache together
+DENSE_BLOCK_CELLS = 15_000  # a block of X and one tree's nodes should fit in the cache together
 SPARSE_BLOCK_CELLS = 1 << 15
 SPARE_LINES = 8  # for the features that no tree asks about; in one, each sum would await the last
 FEW_WALKS = 1 << 11  # of rows times trees: over before a second thread could help
