@@ -184,7 +184,7 @@ plt.show()
 #
 # To predict, a whole block of rows steps down a tree together, so that the processor need not wait
 # for one row's next node before fetching another's. See
-# [trees/routing.py](../src/plainlearn/trees/routing.py).
+# [trees/descent.py](../src/plainlearn/trees/descent.py).
 #
 # ## Exercise
 #

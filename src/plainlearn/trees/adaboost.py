@@ -23,6 +23,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
+from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from plainlearn.core.arrays import Data, Floats, Ints
@@ -77,7 +78,7 @@ class AdaBoostClassifier(WeightedVote, Ensemble, Iterative, Estimator):
     """
 
     _parameter_constraints = {
-        "estimator": [object],
+        "estimator": [HasMethods(["fit", "predict"]), None],
         "n_estimators": [whole(1)],
         "learning_rate": [POSITIVE],
         "random_state": ["random_state"],

@@ -58,14 +58,12 @@ def _count_draws(max_samples: float | None, weight: Floats) -> int:
     return max(int(n_draws), 1)
 
 
-def score_out_of_bag(
-    forest: Any, bootstrap: Bootstrap, examples: Examples, has_weight: Array
-) -> dict[str, Any]:
+def score_out_of_bag(forest: Any, examples: Examples, has_weight: Array) -> dict[str, Any]:
     """A forest's ``oob_`` attributes. Each row is answered by the trees that did not draw it."""
     total = np.zeros((examples.n_rows, forest[0].tree_.value[0].size))
     n_trees = np.zeros((examples.n_rows, 1))
     for tree in forest:
-        unseen = bootstrap.counts(tree.random_state)[:, np.newaxis] == 0
+        unseen = forest._bootstrap.counts(tree.random_state)[:, np.newaxis] == 0
         total += unseen * Router([tree.tree_]).mean(forest, examples.X)
         n_trees += unseen
     if not n_trees.all():

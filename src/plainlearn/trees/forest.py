@@ -71,7 +71,7 @@ class RandomForest(Ensemble, TreeModel):
         for stale in [name for name in vars(self) if name.startswith("oob_") and name[-1] == "_"]:
             delattr(self, stale)
         if self.oob_score:
-            vars(self).update(score_out_of_bag(self, self._bootstrap, examples, weight > 0))
+            self.__dict__ |= score_out_of_bag(self, examples, weight > 0)
         return self
 
     def _kept_trees(self) -> list[Any]:

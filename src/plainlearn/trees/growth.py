@@ -55,9 +55,8 @@ class Growth:
         scaled = weight / self.weight_unit
         total = float(scaled.sum())
         np.maximum(scaled, LIGHTEST, out=scaled)
-        self.sample = Sample(
-            *columns.short_and_long, examples.is_categorical, examples.target, scaled, rows
-        )
+        short, long = columns.short_and_long
+        self.sample = Sample(short, long, examples.is_categorical, examples.target, scaled, rows)
         self.places = None
         if isinstance(columns, SparseColumns):
             self.places = np.full(examples.n_rows, -1, np.int32)

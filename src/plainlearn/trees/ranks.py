@@ -90,7 +90,7 @@ def sorting_order(values: Floats) -> Ints:
     return keys
 
 
-def _require_codes(codes: Floats, column: int) -> None:
+def _require_codes(codes: Floats, column: int | np.integer) -> None:
     wrong = (codes != np.clip(np.floor(codes), 0, MAX_CODE)) & ~np.isnan(codes)
     if wrong.any():
         raise ValueError(

@@ -13,7 +13,7 @@ from plainlearn.core.arrays import Array, Floats, Ints, Matrix, csr_from, kernel
 from plainlearn.core.checks import MAX_DENSIFIED_BYTES
 from plainlearn.core.kernels import kernel
 from plainlearn.trees.ranks import MISSING, RankedColumns, sorting_order
-from plainlearn.trees.records import NOT_LISTED, Lists, Nonzeros
+from plainlearn.trees.records import NOT_LISTED, Lists, Nonzeros, wide
 
 BUSY = 1 / 8  # the share of nonzero values past which a column is ranked in full
 QUIET = 1 / 32  # dense X is made sparse if most of its columns have fewer than this
@@ -138,11 +138,11 @@ def _deal(
     n_dealt = np.zeros(len(first_value), np.int64)
     last_rank = np.zeros(len(first_value), np.int64)
     for entry in entries:
-        feature, value, rank = lists.features[entry], data[entry], MISSING
+        feature, value, rank = lists.features[entry], data[entry], wide(MISSING)
         if not np.isnan(value):
             rank = last_rank[feature]
             if value > 0:  # the rank before the first positive value is zero's
-                rank = max(rank, np.int64(lists.zero_rank[feature]))
+                rank = max(rank, wide(lists.zero_rank[feature]))
             rank += value != values[first_value[feature] + rank]
             last_rank[feature], values[first_value[feature] + rank] = rank, value
             if value < 0:
