@@ -41,7 +41,7 @@ from plainlearn.core.sketch import (
 
 Summarise: TypeAlias = Callable[[Block, Ints], Any]  # of a block and its labels
 
-_BLOCK_WORK = 1 << 23  # multiply-adds; far more than it costs to hand a block to a thread
+_BLOCK_WORK = 1 << 24  # multiply-adds; far more than it costs to hand a block to a thread
 _LEAST_ROWS_PER_CENTRE = 4  # or a block's sums would cost more than its rows
 _PASSING_CELLS = 1 << 12  # of a sketch that stays in the fastest cache
 
