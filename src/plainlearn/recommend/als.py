@@ -257,7 +257,7 @@ def _pull(
         partner, error = lists.partners[at], 0.0
         for a in range(n_factors):
             error += other.factors[partner, a] * w[a]
-        error += w[n_factors]
+        error += float(w[n_factors])
         if aims:
             error -= _target(lists, at, mean, other)
         for a in range(n_factors):
