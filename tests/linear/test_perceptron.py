@@ -46,6 +46,15 @@ def test_matches_scikit_learn_in_row_order(options, container):
     assert_allclose(ours.intercept_, theirs.intercept_)
 
 
+@pytest.mark.parametrize("container", [sparse.csr_array.toarray, sparse.csr_array])
+def test_damps_the_intercept_on_words_as_scikit_learn_does_on_sparse_ones(container):
+    words = sparse.random_array((200, 1000), density=0.01, format="csr", rng=0)
+    options = {"shuffle": False, "tol": None, "max_iter": 3}
+    ours = Perceptron(**options).fit(container(words), y)
+    theirs = linear_model.Perceptron(**options).fit(words, y)
+    assert_allclose(ours.decision_function(words), theirs.decision_function(words), atol=1e-12)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_separates_for_any_seed(seed):
     x = np.arange(1, 11)[:, None]

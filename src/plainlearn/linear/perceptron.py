@@ -17,9 +17,10 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 
-from plainlearn.core.arrays import Data, Floats, Ints
+from plainlearn.core.arrays import Data, Floats, Ints, Matrix
 from plainlearn.core.blas import affine
 from plainlearn.core.estimator import (
     CLASS_WEIGHT,
@@ -49,6 +50,7 @@ class Perceptron(LinearClassifier):
     l1_ratio : float, default 0.15
         The share of an "elasticnet" penalty that is L1.
     fit_intercept : bool, default True
+        On 200 columns or more that are 95% zeros, such as words, b moves at 1% of the rate.
     max_iter : int, default 1000
         The most epochs.
     tol : float, optional
@@ -208,7 +210,8 @@ class Perceptron(LinearClassifier):
         strength = 0.0 if self.penalty is None else float(self.eta0 * self.alpha)
         l1 = strength * {"l1": 1.0, "elasticnet": self.l1_ratio}.get(str(self.penalty), 0.0)
         keep = max(0.0, 1 - (strength - l1))
-        rules = [Rule(own, bool(self.fit_intercept), keep, float(l1)) for own in nudges]
+        share = _intercept_share(rows.X) if self.fit_intercept else 0.0
+        rules = [Rule(own, share, keep, float(l1)) for own in nudges]
         seed = shuffle_seed(self.random_state, int(self.t_)) if self.shuffle else None
         return Lessons(rows, rules, theta, seed)
 
@@ -239,6 +242,15 @@ class Perceptron(LinearClassifier):
                     break
             self.__dict__.update(self._attributes(theta))
         return is_cancelled or not len(learning)
+
+
+def _intercept_share(X: Matrix) -> float:
+    """Two texts share few words, but all share the intercept: its full nudge would drown theirs."""
+    step = X.shape[0] // 64 + 1
+    counts = (
+        np.diff(X.indptr)[::step] if sparse.issparse(X) else np.count_nonzero(X[::step], axis=1)
+    )
+    return 0.01 if X.shape[1] >= 200 and counts.mean() < 0.05 * X.shape[1] else 1.0
 
 
 def _hold_out(rows: Any, share: float, random: Any) -> tuple[Rows, Rows]:

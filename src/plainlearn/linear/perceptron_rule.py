@@ -33,7 +33,7 @@ class Rule(NamedTuple):
     """How one output learns."""
 
     nudges: Floats  # rate · t, for the rows of each class
-    fit_intercept: bool
+    intercept_share: float  # of each nudge
     keep: float  # the share of w that the L2 penalty leaves at each visit
     l1: float  # what the L1 penalty takes from each |w| at each visit
 
@@ -88,9 +88,9 @@ def _correct_mistakes(
         scale = shrunk(v, scale, rule.keep)
         if not margin > 0 and nudge != 0:
             add_row(X, row, nudge / scale, v)
-            intercept += nudge * rule.fit_intercept
+            intercept += nudge * rule.intercept_share
             mistakes, shortfall = mistakes + 1, shortfall - margin
     theta[0] = intercept
-    for j in range(len(v)):
+    for j in range(len(v) if scale != 1 else 0):
         v[j] *= scale
     return mistakes, shortfall
