@@ -179,6 +179,9 @@ plt.show()
 # [svm/machine.py](../src/plainlearn/svm/machine.py), and
 # [svm/smo.py](../src/plainlearn/svm/smo.py) for a wiser choice of pair.
 #
+# Two texts share few words, so for sparse rows it keeps an index of which rows use each word. See
+# [svm/rare_columns.py](../src/plainlearn/svm/rare_columns.py).
+#
 # ## Exercise
 #
 # Find the columns that hide behind the kernel $(x \cdot z)^2$ in two dimensions. Multiply out

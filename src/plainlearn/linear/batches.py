@@ -85,10 +85,8 @@ class MiniBatches:
     def _lengths(self) -> tuple[Floats, float]:
         """Each row's squared length, with the intercept's 1; and the most that may set the rate."""
         lengths = np.where(self.weight > 0, 1 + squared_norms(self.X), 1)
-        return (
-            lengths,
-            np.inf if self.view is None else 2 * self.weight @ lengths / self.weight.sum(),
-        )
+        typical = self.weight @ lengths / self.weight.sum()
+        return lengths, np.inf if self.view is None else 2 * typical
 
     @cached_property
     def sharpest_bend(self) -> float:

@@ -38,6 +38,9 @@ from plainlearn.core.rows import MemoryRows, Rows
 from plainlearn.linear.batches import shuffle_seed
 from plainlearn.linear.perceptron_rule import Lessons, Rule
 
+# Class weights differ by contest, so they wait; and products need no sorted columns.
+_INTAKE = {"class_weight": None, "keep_sparse": "any order"}
+
 
 class Perceptron(LinearClassifier):
     """The first learning machine. With more than two classes, each is told from all the others.
@@ -165,7 +168,7 @@ class Perceptron(LinearClassifier):
         y_val: Data = None,
     ) -> Self:
         """Correct mistakes until an epoch has none. ``X_val`` also serves ``early_stopping``."""
-        rows = self._labelled_rows(X, y, sample_weight, class_weight=None)
+        rows = self._labelled_rows(X, y, sample_weight, **_INTAKE)
         held_out = self._validation_rows(X_val, y_val, target="labels", classes=self.classes_)
         if self.early_stopping and held_out is None:
             rows, held_out = _hold_out(rows, self.validation_fraction, self.random_state)
@@ -185,7 +188,7 @@ class Perceptron(LinearClassifier):
         """Take one epoch on these rows. The first call must list all ``classes``."""
         if self.early_stopping:
             raise ValueError("early_stopping should be False with partial_fit.")
-        rows = self._next_rows(X, y, sample_weight, classes, class_weight=None)
+        rows = self._next_rows(X, y, sample_weight, classes, **_INTAKE)
         self.t_ = getattr(self, "t_", 1.0)
         self._train(self._lessons(rows, self._start(rows, True)), None, 1, X, y)
         return self

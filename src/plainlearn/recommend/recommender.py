@@ -108,5 +108,8 @@ class Recommender(Estimator):
     def _from_stored(self, fields: dict[str, Any]) -> None:
         super()._from_stored(fields)
         require(len(self.users_) and len(self.items_), "A recommender needs users and items.")
+        names = self.pair_names_
+        is_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
+        require(is_text, "pair_names_ must be a list of names.")
         self._users, self._items = Ids("user", self.users_), Ids("item", self.items_)
         self._keep_ratings(self.ratings_)

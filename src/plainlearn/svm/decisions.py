@@ -78,12 +78,11 @@ class SupportVectors(Estimator):
 
     def _score(self, X: Data, finish: Callable[[Floats], Array]) -> Array:
         """``finish`` of every machine's f(x), a tile of rows at a time."""
-        keep_sparse = self._kernel.name != "precomputed"
-        X = (
-            self._call_kernel(X)
-            if self._callable
-            else checks.check_features(self, X, keep_sparse=keep_sparse)
-        )
+        if self._callable:
+            X = self._call_kernel(X)
+        else:
+            needs: Any = {"precomputed": False, "linear": "any order"}.get(self._kernel.name, True)
+            X = checks.check_features(self, X, keep_sparse=needs)
         sums_of, tile_rows = self._summer(X)
 
         @np.errstate(over="ignore", invalid="ignore")
@@ -157,6 +156,8 @@ class SupportVectors(Estimator):
         else:
             shape = n_support, self.n_features_in_
             require(self.support_vectors_.shape == shape, "The support vectors are missing.")
+        if self.kernel == "linear" and sparse.issparse(self.support_vectors_):
+            self.coef_: Floats = np.asfortranarray(self.coef_)  # as ``fit`` leaves it
 
 
 class LocalCache(dict):

@@ -53,13 +53,16 @@ class Landmarks:
     """Some of the points, ready to be compared with others."""
 
     def __init__(self, points: Points, rows: Ints) -> None:
-        self.kernel, self.width = points.kernel, padded(len(rows))
+        self.kernel, self.count, self.width = points.kernel, len(rows), padded(len(rows))
         # A tile must be tall enough to repay fetching the landmarks, yet stay in the cache.
         tallest = min(2 * CACHED_CELLS // max(len(rows), 1), cached_rows(points.values_per_row))
         self.tile_rows = max(32, tallest // _LANES * _LANES)
         if self.kernel.name == "precomputed":
             self._columns = np.array(rows, np.intp)
-            return
+        else:
+            self._packed = self._pack(points, rows)
+
+    def _pack(self, points: Points, rows: Ints) -> _Packed:
         n_dense = points.X.shape[1]
         if points.is_sparse:
             self._sparse = points.X[rows]
@@ -71,9 +74,8 @@ class Landmarks:
         def pack(part: slice) -> None:
             dense, self._rare_lengths[part] = self._read(points, rows[part], 0, np.empty((0, 0)))
             lengths[part] = self._rare_lengths[part] + squared_norms(dense)
-            fill_panels(
-                read_only(dense), panels[part.start // _LANES : padded(part.stop) // _LANES]
-            )
+            own_panels = panels[part.start // _LANES : padded(part.stop) // _LANES]
+            fill_panels(read_only(dense), own_panels)
 
         map_blocks(pack, len(rows), padded(2 * cached_rows(n_dense)))
         name, formula = self.kernel.name, _PRODUCTS
@@ -82,7 +84,7 @@ class Landmarks:
             formula = _RBF_BY_DIFFERENCES if cancels else _RBF_BY_PRODUCTS
         coef0 = 0.0 if name == "linear" else float(self.kernel.coef0)
         degree = int(self.kernel.degree) if name == "poly" else 1
-        self._packed = _Packed(panels, lengths, formula, coef0, degree, points.is_sparse)
+        return _Packed(panels, lengths, formula, coef0, degree, points.is_sparse)
 
     def compare(
         self, points: Points, rows: Ints, out: Floats | None = None, stop: int = 0
@@ -98,9 +100,7 @@ class Landmarks:
             return out
         dense, lengths = self._read(points, rows, stop, out)
         if points.is_sparse and self._packed.formula == _RBF_BY_DIFFERENCES:
-            self._rare_distances(
-                points, rows, lengths, out[:, : min(stop, len(self._rare_lengths))]
-            )
+            self._rare_distances(points, rows, lengths, out[:, : min(stop, self.count)])
         _fill_tile(dense, lengths, self._packed, stop, out)
         if self.kernel.name == "sigmoid":
             np.tanh(out[:, :stop], out=out[:, :stop])
@@ -128,9 +128,8 @@ def kernel_matrix(points: Points, rows: Ints, room: Floats | None = None) -> Flo
     landmarks = Landmarks(points, rows)
     matrix = np.ndarray((len(rows), landmarks.width), buffer=room)
     # The matrix is symmetric, but copying a value beats computing it only for many long rows.
-    mirrors = (
-        points.X.shape[1] > max(40, 30_000 / len(rows)) and points.kernel.name != "precomputed"
-    )
+    is_costly = points.X.shape[1] > max(40, 30_000 / len(rows))
+    mirrors = is_costly and points.kernel.name != "precomputed"
     matrix[:, len(rows) :] = 0
 
     def fill(part: slice) -> None:

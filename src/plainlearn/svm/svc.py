@@ -270,7 +270,8 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
             "_packed": LocalCache(),
         }
         if kernel.name == "linear":
-            coef = fitted["coef_"] = np.empty((len(machines), X.shape[1]))
+            order: Any = "F" if sparse.issparse(X) else "C"  # sparse rows read it by column
+            coef = fitted["coef_"] = np.empty((len(machines), X.shape[1]), order=order)
             for pair, machine in enumerate(machines):
                 coef[pair] = sign * machine.weights()
             fitted["intercept_"] -= 0 if origin is None else coef @ origin
