@@ -126,7 +126,7 @@ def test_many_sparse_columns_stay_sparse(shape, count, monkeypatch):
     monkeypatch.setattr("plainlearn.projection.pca.axes_of_rows", None)
     model = PCA(count).fit(sparse.csr_array(X))
     assert_allclose(model.explained_variance_, expected.explained_variance_, rtol=1e-10)
-    assert_allclose(model.components_, expected.components_, atol=1e-6)
+    assert_allclose(model.components_, expected.components_, atol=1e-10)
     assert model.noise_variance_ == pytest.approx(expected.noise_variance_)
 
 

@@ -12,6 +12,7 @@ from plainlearn.core.blas import affine
 from plainlearn.core.moments import Moments, shifted
 from plainlearn.core.products import column_products
 from plainlearn.core.sparse_scatter import SparseScatter, far_part
+from plainlearn.core.threads import map_items
 from plainlearn.projection.lanczos import TRUSTED, by_lanczos
 
 _ROUNDING = 1e-13  # of a scatter matrix, as a share of its largest eigenvalue
@@ -74,9 +75,11 @@ def axes_of_sparse(X: Matrix, moments: Moments, count: int) -> tuple[Floats, Flo
         times = SparseScatter(X, np.ones(n_rows), moments.mean, moments.squares).times
     else:  # as in axes_of_rows. Centring the rows is the same as centring the mixes of them.
         X = shifted(X, far_part(moments.mean, n_rows, np.sqrt(moments.squares)))
+        by_column = X.T
 
         def times(vectors: Floats) -> Floats:
-            return _centred(np.ascontiguousarray(affine(X, X.T @ _centred(vectors).T).T))
+            images = map_items(lambda vector: X @ (by_column @ vector), [*_centred(vectors)])
+            return _centred(np.array(images))
 
     width = min(count, 2 if count <= 16 else 4)
     found = by_lanczos(times, min(X.shape), count, width, most_products=4 * min(X.shape))

@@ -18,7 +18,7 @@ from plainlearn.core.arrays import Floats
 Times = Callable[[Floats], Floats]  # the matrix's product with each row of the argument
 
 TRUSTED = 1e-8  # an eigenvalue this far below the largest still has about seven digits
-_SETTLED = 1e-9  # how far the matrix may turn an eigenvector; its value is off by the square
+_SETTLED = 1e-13  # how far the matrix may turn an eigenvector: about what LAPACK reaches
 
 
 def by_lanczos(
@@ -59,7 +59,7 @@ def _search(
             return None
         # Only the last vectors' images reach beyond the basis, so they hold all of the error.
         errors = mixes[:count, start:] @ (beyond @ basis[stop : stop + width].T)
-        if (np.linalg.norm(errors, axis=1) <= _SETTLED * values[:count]).all():
+        if (np.linalg.norm(errors, axis=1) <= _SETTLED * (values[:count] + values[0] / 100)).all():
             return unit * values[:count], mixes[:count] @ basis[:stop]
         basis[:n_kept] = mixes @ basis[:stop]
         basis[n_kept : n_kept + width] = basis[stop : stop + width]
