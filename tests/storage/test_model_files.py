@@ -156,6 +156,15 @@ def test_a_file_that_does_not_hold_together_is_refused(tree_file, change, cause)
         pl.load(rewritten(tree_file, change))
 
 
+def test_a_sparse_matrix_that_ends_before_its_rows_is_refused(tmp_path):
+    def end_at_zero(manifest, arrays):
+        arrays[manifest["model"]["fields"]["ratings_"]["csr"][3]["array"]][-1] = 0
+
+    pl.save(fitted("MatrixFactorization")[0], tmp_path / "model.plm")
+    with pytest.raises(pl.ModelFileError, match="rows overlap"):
+        pl.load(rewritten(tmp_path / "model.plm", end_at_zero))
+
+
 def test_other_files_are_refused(tmp_path):
     (tmp_path / "table.csv").write_text("a,b\n1,2\n")
     with pytest.raises(pl.ModelFileError, match="not a plainlearn model"):

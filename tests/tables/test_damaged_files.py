@@ -114,6 +114,13 @@ def test_a_matlab_file_with_a_wrong_type_or_size_is_refused(at, byte):
         understand_table(io.BytesIO(content))
 
 
+def test_a_sparse_matlab_matrix_that_ends_before_its_columns_is_refused():
+    content = written(lambda file: savemat(file, {"X": sparse.csc_array(np.eye(3))}))
+    sound, wrong = np.int32([[0, 1, 2, 3], [0, 1, 2**30, 0]])
+    with pytest.raises(TableError, match="damaged"):
+        understand_table(io.BytesIO(content.replace(sound.tobytes(), wrong.tobytes())))
+
+
 def test_a_parquet_page_with_a_negative_count_is_refused():
     content = bytearray(written(pl.DataFrame({"a": [1, None, 3]}).write_parquet))
     count = content.index(b"\x2c\x15\x06") + 2  # the data page's header, and its three values

@@ -203,10 +203,7 @@ class Reader:
             case "array":
                 return self._read_array(content)
             case "csr":
-                shape, *parts = self.value(content)
-                matrix = sparse.csr_array(tuple(parts), shape=tuple(shape))
-                matrix.check_format(full_check=True)
-                return matrix
+                return _csr(*self.value(content))
             case "random_state":
                 return _random_state(self.value(content))
             case "dtype":
@@ -248,6 +245,14 @@ def _fitted_earlier(model: Any, earlier: dict[str, Any], fields: dict[str, Any])
     _fill(model, fields)
     vars(model).update(later)
     return model
+
+
+def _csr(shape: list[int], data: Array, indices: Array, indptr: Array) -> sparse.csr_array:
+    matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
+    matrix.check_format(full_check=True)
+    # SciPy skips this if the last row ends at 0, and then reads outside the arrays.
+    require(np.all(matrix.indptr[:-1] <= matrix.indptr[1:]), "a sparse matrix's rows overlap")
+    return matrix
 
 
 def _random_state(state: tuple[Any, ...]) -> np.random.RandomState:

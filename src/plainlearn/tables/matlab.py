@@ -48,6 +48,8 @@ def read_matlab(file: IO[bytes], options: ReadOptions) -> Iterator[Grid]:
 def _matrix_columns(name: str, matrix: Any, n_rows: int) -> list[pl.Series]:
     if not isinstance(matrix, np.ndarray):
         matrix.check_format(full_check=True)  # a sparse matrix's indices may point anywhere
+        if np.any(matrix.indptr[:-1] > matrix.indptr[1:]):  # unchecked above, if the last is 0
+            raise ValueError("a sparse matrix's columns overlap")
         matrix = matrix.toarray()
     matrix = matrix.reshape(n_rows, -1).astype(np.float64 if matrix.dtype.kind == "f" else int)
     if matrix.shape[1] == 1:
