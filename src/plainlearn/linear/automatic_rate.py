@@ -12,7 +12,7 @@ stochastic approximation" (1958).
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from plainlearn.core.objective import Point, one_vs_all, positive_classes
 from plainlearn.core.rows import Block
 from plainlearn.linear.descent_plan import HINGE, SQUARED, Plan
 from plainlearn.linear.epochs import WINDOW, Standardised, Textbook
+from plainlearn.linear.scaled_view import ScaledView
 
 
 def automatic(plan: Plan, n_steps: int) -> Textbook:
@@ -130,6 +131,13 @@ class Adaptive(Standardised):
     """
 
     heading: Any = 0.0  # the direction of the last epoch's move
+
+    @cached_property
+    def _standard(self) -> ScaledView:
+        """Rows are scaled to a length of 10 at most, or the intercept's 1 would hardly move."""
+        view = super()._standard
+        length = np.sqrt(self.plan.moments.variance @ view.unit**2)
+        return view._replace(unit=view.unit / max(1, length / 10))
 
     def _advance(self, point: Point) -> Point:
         reached = super()._advance(point)
