@@ -207,13 +207,11 @@ def _gram(X: Matrix, rows: Ints, root: Floats, dtype: Any) -> Floats:
 def factorise(hessian: Floats) -> Divide:
     """A function that solves H · step = gradient, by Cholesky's method. H is overwritten."""
     diagonal = hessian.diagonal().copy()
-    (potrf,), trsv = (
-        lapack.get_lapack_funcs(["potrf"], [hessian]),
-        blas.get_blas_funcs("trsv", [hessian]),
-    )
-    least = max(DAMPING, 10 * np.finfo(hessian.dtype).eps)
-    for damping in least * 100.0 ** np.arange(8):  # rounding can make H look like a saddle
-        np.fill_diagonal(hessian, diagonal + damping * _positive(diagonal))
+    is_halved = hessian.dtype == np.float32
+    potrf, trsv = (lapack.spotrf, blas.strsv) if is_halved else (lapack.dpotrf, blas.dtrsv)
+    least = 1.2e-6 if is_halved else DAMPING
+    for attempt in range(8):  # rounding can make H look like a saddle
+        np.fill_diagonal(hessian, diagonal + least * 100**attempt * _positive(diagonal))
         factor, failed = potrf(hessian.T, lower=True, clean=False, overwrite_a=True)
         if not failed:
             return lambda g: trsv(factor, trsv(factor, g, lower=1), lower=1, trans=1).astype(float)
