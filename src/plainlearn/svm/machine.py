@@ -156,8 +156,10 @@ class Machine:
         chosen = np.zeros(len(beta), bool)
         chosen[on_margin[_largest(np.abs(wish[on_margin]), 3 * limit // 4)]] = True
         n_kept = int(np.count_nonzero(chosen))
-        if self.problem.points.is_sparse and len(beta) <= min(limit, 8 * n_kept):
-            return np.arange(len(beta))  # of texts, most would be invited in the end
+        points = self.problem.points
+        is_curved_text = points.is_sparse and points.kernel.name != "linear"
+        if is_curved_text and len(beta) <= min(limit, 8 * n_kept):
+            return np.arange(len(beta))  # most would be invited in the end
         room = min(max(_NEWCOMERS, 2 * n_kept // 5), (limit - n_kept) // 2)
 
         for may_move, eagerness in (may_rise, wish), (may_fall, -wish):
