@@ -194,9 +194,11 @@ plt.show()
 #
 # **Nearly all the work is three matrix products a layer,** the ones that you wrote. In
 # [nn/dense.py](../src/plainlearn/nn/dense.py) each layer returns its output together with its own
-# `backward` function, and [nn/layer.py](../src/plainlearn/nn/layer.py) calls those in reverse. A
-# large batch of rows is cut into parts, which go through the whole network on different cores
-# ([nn/network.py](../src/plainlearn/nn/network.py)).
+# `backward` function, and [nn/layer.py](../src/plainlearn/nn/layer.py) calls those in reverse.
+#
+# **An MLP's whole epoch is one compiled loop.** On a batch this small, calling NumPy takes longer
+# than its arithmetic does. So [nn/compiled_cost.py](../src/plainlearn/nn/compiled_cost.py) takes
+# the same steps without returning to Python, and shares each batch among the cores.
 #
 # **All weights live in one flat vector.** An update is then one compiled pass over it, with no
 # temporary arrays. See [nn/optimizers.py](../src/plainlearn/nn/optimizers.py), which also explains

@@ -194,9 +194,9 @@ windows = sliding_window_view(X, (3, 3)).reshape(36, 9)
 assert np.allclose(windows @ W.ravel(), convolve(X, W).ravel())
 
 # %% [markdown]
-# **It copies less.** Windows overlap, so that matrix holds each pixel up to $k^2$ times. The
-# package copies strips instead, as tall as a window and as wide as the picture, laid out so that
-# each window is one unbroken run of its strip. See
+# **It never builds that matrix.** Windows overlap, so it would hold each pixel up to $k^2$ times.
+# The package lists where each window starts and where its pixels lie from there, and the product
+# reads them straight from the picture. See
 # [nn/convolution.py](../src/plainlearn/nn/convolution.py). Two famous designs, LeNet and AlexNet,
 # are a few lines each in [nn/stacks.py](../src/plainlearn/nn/stacks.py).
 #

@@ -225,8 +225,8 @@ plt.show()
 # ## Why the package is fast
 #
 # **Recurrence takes one product a step.** The steps cannot be done together, but everything else
-# can: all sentences of a batch, and all the gates. Since $\sigma(z) = (1 + \tanh(z/2)) / 2$, one
-# $\tanh$ serves them all. See [nn/recurrent.py](../src/plainlearn/nn/recurrent.py).
+# can: all sentences of a batch, and all the gates. The LSTM's loop over the steps is
+# compiled. See [nn/recurrent.py](../src/plainlearn/nn/recurrent.py).
 #
 # **Attention has no loop over the words at all,** only a few large products for all heads and
 # sentences, which is much of why transformers took over. Each batch is padded only to its own

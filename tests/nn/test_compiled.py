@@ -1,5 +1,10 @@
 """The kernels against NumPy, and the compiled route against the layers that it stands for."""
 
+import os
+import platform
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -18,6 +23,11 @@ X = RANDOM.normal(size=(530, 300)) * (RANDOM.random((530, 300)) < 0.2)
 X[7] = 0
 CLASSES = RANDOM.integers(37, size=len(X))
 SETTINGS = {"max_iter": 2, "tol": None, "random_state": 0, "alpha": 0.3}
+
+
+def unsorted(table):
+    backwards = sparse.csr_array(table[:, ::-1])
+    return sparse.csr_array((backwards.data, 299 - backwards.indices, backwards.indptr))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -53,6 +63,7 @@ def test_vector_functions_are_right_to_the_last_few_bits(dtype):
     ("model", "y"),
     [
         (MLPClassifier((50, 1, 17), batch_size=131), CLASSES),
+        (MLPClassifier((120, 260), batch_size=50), CLASSES),
         (MLPClassifier(40, "tanh", solver="sgd", output="sigmoid"), CLASSES),
         (MLPClassifier(40, "logistic", solver="lbfgs"), CLASSES < 9),
         (MLPClassifier(3), RANDOM.random((len(X), 1100)) < 0.5),
@@ -74,15 +85,14 @@ def test_the_compiled_route_learns_what_the_layers_do(model, y, container, monke
     np.testing.assert_allclose(compiled, learn(), rtol=1e-9, atol=1e-10)
 
 
+@pytest.mark.parametrize("sizes", [20, (150, 150)], ids=["small", "large"])
 @pytest.mark.parametrize("solver", ["adam", "lbfgs"])
-def test_same_bits_for_any_threads_interruptions_and_storage(solver, monkeypatch):
-    backwards = sparse.csr_array(X[:, ::-1])
-    unsorted = sparse.csr_array((backwards.data, 299 - backwards.indices, backwards.indptr))
+def test_same_bits_for_any_threads_interruptions_and_storage(solver, sizes, monkeypatch):
     monkeypatch.setattr(compiled_cost, "_UNINTERRUPTED_WORK", 1)
     answers = set()
-    for n, rows in [(1, X), (2, X), (5, X), (2, unsorted)]:
+    for n, rows in [(1, X), (2, X), (5, X), (2, unsorted(X))]:
         with plainlearn.threads(n):
-            model = MLPClassifier(solver=solver, **SETTINGS).fit(rows, CLASSES)
+            model = MLPClassifier(sizes, solver=solver, **SETTINGS).fit(rows, CLASSES)
             answers.add((model.predict_proba(X).tobytes(), model.loss_))
     assert len(answers) == 1
 
@@ -93,6 +103,20 @@ def test_edited_weights_count_for_many_rows_too():
     for square in (model.coefs_[1], model.coefs_[1].T):
         model.coefs_[1] = square
         np.testing.assert_allclose(model.predict(X)[:3], model.predict(X[:3]))
+    model.coefs_[1:] = model.coefs_[1][:, :5], model.coefs_[2][:5]
+    model.intercepts_[1] = model.intercepts_[1][:5]
+    np.testing.assert_allclose(model.predict(X)[:3], model.predict(X[:3]))
+
+
+@pytest.mark.parametrize("fitted_on", [np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_unsorted_sparse_rows_are_left_as_they_are(dtype, fitted_on):
+    given = unsorted(X.astype(dtype))
+    model = MLPClassifier(warm_start=True, **SETTINGS).fit(X.astype(fitted_on), CLASSES)
+    found = model.fit(given, CLASSES).predict_proba(given)
+    np.testing.assert_allclose(found, model.predict_proba(X), rtol=1e-4)
+    np.testing.assert_array_equal(given.indices, unsorted(X).indices)
+    np.testing.assert_array_equal(given.toarray(), X.astype(dtype))
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "logistic"])
@@ -105,3 +129,12 @@ def test_no_activation_hides_a_value_that_is_not_finite(activation, value, name)
     for rows in (spoilt, spoilt[-2:], sparse.csr_array(spoilt)):
         with pytest.raises(ValueError, match=name):
             model.predict(rows)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
+def test_on_a_processor_with_short_vectors_and_no_fused_multiply_add(tmp_path):
+    old = {"CPU_NAME": "x86-64", "CPU_FEATURES": "+sse2", "BOUNDSCHECK": "1", "CACHE_DIR": tmp_path}
+    settings = os.environ | {f"NUMBA_{name}": str(value) for name, value in old.items()}
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "not slow", __file__]
+    subprocess.run(command, env=settings, check=True)

@@ -1,6 +1,7 @@
 """Neural networks: a small engine of layers, and the estimators that train them.
 
-To read it, start with ``layer.py`` and ``dense.py``, then ``cost.py`` and ``training.py``.
+To read it, start with ``layer.py`` and ``dense.py``, then ``cost.py`` and ``training.py``. The
+files named ``compiled_*`` are a faster route to the same numbers, for dense layers only.
 """
 
 from plainlearn.nn.attention import SelfAttention, TransformerBlock

@@ -154,7 +154,7 @@ def _work(
     job: Job, claimed: Ints, finished: Ints, stint: int, tables: Tables, room: Floats, panel: Floats
 ) -> bool:
     """Do up to ``stint`` tasks, unless the wait is too long. Returns whether none is left."""
-    n_shards, looks = -(-job.batch_rows // job.shard_rows), 0
+    n_shards, looks = ceil(job.batch_rows / job.shard_rows), 0
     while stint and looks < _PATIENCE:
         task, looks = read(claimed), looks + 1
         turn, place = divmod(task, n_shards + len(job.blocks))
@@ -201,7 +201,7 @@ def _move_block(
     layer, top, end, start, stop = job.blocks[block]
     if len(job.parts):
         gradient = job.parts[0, start:stop]
-        for shard in range(1, -((batch.start - batch.stop) // job.shard_rows)):
+        for shard in range(1, ceil((batch.stop - batch.start) / job.shard_rows)):
             part = job.parts[shard, start:stop]
             for i in range(len(part)):
                 gradient[i] += part[i]

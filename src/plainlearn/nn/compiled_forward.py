@@ -57,7 +57,7 @@ class Units(NamedTuple):
 
 
 class DenseChain(NamedTuple):
-    """Layer l turns ``sizes[l]`` numbers into ``sizes[l + 1]``."""
+    """A stack of dense layers. Layer l turns ``sizes[l]`` numbers into ``sizes[l + 1]``."""
 
     sizes: Ints
     activations: Ints
@@ -79,8 +79,9 @@ class DenseChain(NamedTuple):
         if len(input_shape) != 1 or None in sizes or activations[-1:] != [IDENTITY]:
             return None
         size, vector = np.array(sizes, np.intp), lanes(np.float32)
+        room = (size[1:] + vector - 1) // vector * vector
         starts = np.cumsum([0, *(size[:-1] + 1) * size[1:]])
-        columns = np.cumsum([0, *-(-size[1:] // vector) * vector])
+        columns = np.cumsum([0, *room])
         return cls(size, np.array(activations), starts, columns)
 
     def new_units(self, n_rows: int, dtype: DTypeLike, reuse: str | None = None) -> Units:

@@ -17,6 +17,7 @@ Images are (rows, height, width, channels).
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -99,15 +100,9 @@ class Conv2D(Layer):
             bordered[inside], images = images, bordered
         n_down, n_across = _windows_in(images.shape[1:], self.size, self.stride)
 
-        most = max(1, lanes(x.dtype) // self.filters) if self.stride < self.size else 1
-        group = next(n for n in range(most, 0, -1) if n_across % n == 0)
-        lefts = range(0, group * self.stride, self.stride)
-        copies = [np.s_[:, left : left + self.size, :, k] for k, left in enumerate(lefts)]
-        window = self.size, self.size + (group - 1) * self.stride
-        wide = np.zeros((*window, channels, group, self.filters), x.dtype)
-        for copy in copies:
-            wide[copy] = filters
-        W, strides = wide.reshape(-1, group * self.filters), (self.stride, group * self.stride)
+        wide, copies = self._side_by_side(filters, n_across, x.dtype)
+        W, group = wide.reshape(-1, len(copies) * self.filters), len(copies)
+        window, strides = wide.shape[:2], (self.stride, group * self.stride)
         windows = Grid(read_only(images.ravel()), *_offsets(images.shape, window, strides))
         y = product(windows, W, np.concatenate([b] * group))
 
@@ -115,16 +110,26 @@ class Conv2D(Layer):
             dy, dx = np.asarray(dy, x.dtype).reshape(y.shape), None
             dwide = product(windows.transposed(), dy).reshape(wide.shape)
             if run.needs_dx:
-                dlines, dimages = (
-                    (dy @ W.T).reshape(len(y), self.size, -1),
-                    np.zeros(images.shape, x.dtype),
-                )
+                dlines = (dy @ W.T).reshape(len(y), self.size, -1)
+                dimages = np.zeros(images.shape, x.dtype)
                 _add_windows(dlines, windows, dimages.reshape(1, -1))
                 dx = dimages[inside].reshape(x.shape)
             dfilters = sum(dwide[copy] for copy in copies)
             return dx, dfilters, sum_rows(sum_rows(dy).reshape(group, -1))
 
         return y.reshape(n_rows, n_down, n_across, -1), backward
+
+    def _side_by_side(self, filters: Floats, n_across: int, dtype: Any) -> tuple[Floats, list[Any]]:
+        """The filters of as many neighbouring windows as fill a vector, and where each copy is."""
+        most = max(1, lanes(dtype) // self.filters) if self.stride < self.size else 1
+        group = next(n for n in range(most, 0, -1) if n_across % n == 0)
+        lefts = range(0, group * self.stride, self.stride)
+        copies = [np.s_[:, left : left + self.size, :, k] for k, left in enumerate(lefts)]
+        shape = self.size, lefts[-1] + self.size, filters.shape[2], group, self.filters
+        wide = np.zeros(shape, dtype)
+        for copy in copies:
+            wide[copy] = filters
+        return wide, copies
 
 
 @kernel(borrows=True)

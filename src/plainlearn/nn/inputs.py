@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from plainlearn.core.arrays import Array, Data, Floats, Ints, Matrix, kernel_ready
+from plainlearn.core.arrays import Array, Data, Floats, Ints, Matrix, csr_from, kernel_ready
 from plainlearn.core.checks import check_features, is_chunked, require_finite
 from plainlearn.core.outputs import float_type
 from plainlearn.nn.layer import Shape
@@ -108,12 +108,15 @@ def check_table(
     table = check_features(model, X, fitting=fitting, keep_sparse=kept, dtype=None, finite=False)
     if dtype is None:
         dtype = float_type(X if sparse.issparse(X) else table)
-    if table.dtype.itemsize > np.dtype(dtype).itemsize and table.dtype.kind == "f":
-        largest = max(table.max(), -table.min())
+    values = table.data if sparse.issparse(table) else table  # SciPy's max would sort X in place
+    if values.dtype.itemsize > np.dtype(dtype).itemsize and values.dtype.kind == "f":
+        largest = max(values.max(initial=0), -values.min(initial=0))
         if not largest <= np.finfo(dtype).max:
             require_finite(model, table)
             raise ValueError(f"X holds {largest:.3g}, too large for a {np.dtype(dtype)} network.")
-    return table.astype(dtype, copy=False) if sparse.issparse(table) else kernel_ready(table, dtype)
+    if sparse.issparse(table):
+        return csr_from(values.astype(dtype, copy=False), table.indices, table.indptr, table.shape)
+    return kernel_ready(table, dtype)
 
 
 def require_finite_inputs(model: Any, inputs: Inputs) -> None:

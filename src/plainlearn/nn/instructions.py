@@ -142,16 +142,15 @@ def _split_exp(builder: Any, x: Any) -> tuple[Any, Any]:
 
     for beyond, limit in (("<", _all(x, -bias * log(2))), (">", _all(x, (bias + 1) * log(2)))):
         x = builder.select(builder.fcmp_ordered(beyond, x, limit), limit, x)  # 2ᵏ is then 0 or inf
-    # Adding a huge number rounds the fraction away, and leaves k + bias in the lowest bits.
-    huge = _all(x, 2.0**fraction_bits + bias)
-    rounded = multiply_add(x, _all(x, 1 / log(2)), huge)
-    k, r = builder.fsub(rounded, huge), x
+    k, r = _call_llvm(builder, "rint", [builder.fmul(x, _all(x, 1 / log(2)))]), x
     for part in (0.693145751953125, 1.4286068203094173e-06):  # of ln 2; k times the first is exact
         r = multiply_add(k, _all(x, -part), r)
     series = _all(x, 1 / factorial(n_terms))
     for term in range(n_terms - 1, 0, -1):
         series = multiply_add(series, r, _all(x, 1 / factorial(term)))
-    bits = builder.bitcast(rounded, ir.VectorType(ir.IntType(n_bits), x.type.count))
+    # Adding a huge number leaves k + bias in the lowest bits. They become the exponent.
+    shifted = builder.fadd(k, _all(x, 2.0**fraction_bits + bias))
+    bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(n_bits), x.type.count))
     power = builder.bitcast(builder.shl(bits, _all(bits, fraction_bits)), x.type)
     return power, builder.fmul(series, r)
 

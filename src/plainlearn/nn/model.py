@@ -187,10 +187,10 @@ class NeuralModel(Trainable):
         return self._check_inputs(X, False, self._weights[0].dtype)
 
     def _scores(self, X: Data) -> Floats:
-        inputs = self._inputs_to_predict(X)
-        if not self._network.compiles_for(inputs):
+        inputs, weights = self._inputs_to_predict(X), self._weights
+        if not self._network.compiles_for(weights, inputs):
             require_finite_inputs(self, inputs)
-        scores = self._network.scores(self._weights, inputs)
+        scores = self._network.scores(weights, inputs)
         if not all_finite(scores):
             require_finite_inputs(self, inputs)
             raise ValueError(OUTPUT_OVERFLOWS)

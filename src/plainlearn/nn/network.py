@@ -72,11 +72,13 @@ class Network:
         found = [[w.__array_interface__ for w in each] for each in (weights, self.split(flat))]
         return flat if found[0] == found[1] else None
 
-    def compiles_for(self, inputs: Inputs) -> bool:
+    def compiles_for(self, weights: Sequence[Floats], inputs: Inputs) -> bool:
         """Whether ``scores`` takes the compiled route, which passes on any NaN or infinity."""
         n_rows = inputs.shape[0]
-        is_enough = n_rows >= _COMPILED_ROWS and self.work(inputs, n_rows) >= _COMPILED_WORK
-        return is_enough and self.compiled is not None
+        if n_rows < _COMPILED_ROWS or self.work(inputs, n_rows) < _COMPILED_WORK:
+            return False
+        is_unpruned = [w.shape for w in weights] == [planned.shape for planned in self.weights]
+        return is_unpruned and self.compiled is not None
 
     def scores(self, weights: Sequence[Floats], inputs: Inputs) -> Floats:
         """The output of the last layer."""
@@ -87,7 +89,7 @@ class Network:
                 return self.stack.forward(x, Run(lengths=lengths), *weights)[0]
 
         n_rows = inputs.shape[0]
-        if self.compiled and self.compiles_for(inputs):
+        if self.compiled and self.compiles_for(weights, inputs):
             parameters = self._viewed(weights)
             parameters = self.join(weights, inputs.dtype) if parameters is None else parameters
             return self.compiled.scores(parameters, inputs, self.work(inputs, n_rows))

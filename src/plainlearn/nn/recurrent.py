@@ -54,7 +54,7 @@ class Recurrent(Layer):
 
     def _answer_backward(self, dy: Floats, h: Floats, run: Run) -> Floats:
         if self.every_step:
-            return dy.swapaxes(0, 1).copy()
+            return dy.swapaxes(0, 1).astype(h.dtype, order="C")
         dh = np.zeros(h.shape, h.dtype)
         dh[_last_steps(h, run)] = dy
         return dh
@@ -121,8 +121,10 @@ class LSTM(Recurrent):
         return self._plan(shape, 4 * self.units, start_by_keeping)
 
     def forward(self, x: Floats, run: Run, W: Floats, b: Floats) -> Output:
-        (tape, h), Wb = self._tape(x), np.vstack([W, b], dtype=x.dtype)
+        tape, h = self._tape(x)
         n_steps, n_rows, units = h.shape
+        Wb = np.empty((tape.shape[2], 4 * units), x.dtype)
+        Wb[:-1], Wb[-1] = W, b
         gates = aligned((n_steps, n_rows, 4 * units), x.dtype)
         c = np.zeros((n_steps + 1, n_rows, units), x.dtype)
         _read_forward(_by_row(tape), Wb, gates, c, h, new_panel(x.dtype))
