@@ -146,21 +146,19 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def transform(self, X: Data) -> Floats:
         """The features of each row. Columns that are not in use may be absent."""
-        frame, positions = self._columns_in_use(X)
+        (frame, positions), codings = self._columns_in_use(X), self._codings
         single = all(frame.column(at).dtype == pl.Float32 for at in positions)
         features = _empty_matrix(frame.n_rows, len(self.scale_), np.float32 if single else float)
 
         def encode_numbers(run: slice) -> Blocks:
-            features = [coding.features[0] for coding in self._codings[run]]
-            return filled_and_scaled(frame.read_numbers(positions[run]), features)
+            described = [coding.features[0] for coding in codings[run]]
+            return filled_and_scaled(frame.read_numbers(positions[run]), described)
 
         def encode(at: int) -> Blocks:
-            return self._codings[at].encode(_column(frame, positions[at], self._codings[at]))
+            return codings[at].encode(_column(frame, positions[at], codings[at]))
 
-        wanted = [
-            isinstance(one, Numbers) and one.summary.kind == "number" for one in self._codings
-        ]
-        blocks = _map_columns(frame, positions, wanted, encode_numbers, encode)
+        is_number = [isinstance(one, Numbers) and one.summary.kind == "number" for one in codings]
+        blocks = _map_columns(frame, positions, is_number, encode_numbers, encode)
 
         def fill(rows: slice) -> None:
             np.concatenate([block(rows) for block in blocks], axis=1, out=features[rows])

@@ -93,7 +93,7 @@ def load(path: PathLike) -> Any:
             with zipfile.ZipFile(file) as archive:
                 _require_bounded(archive, Path(path).stat().st_size)
                 return _read_model(archive, path)
-        except ModelFileError:
+        except (ModelFileError, ImportError):  # a broken installation is not the file's fault
             raise
         except Exception as error:  # damage can surface as any error of zipfile, json or NumPy
             cause = f"{type(error).__name__}: {error}" if type(error) is not ValueError else error
