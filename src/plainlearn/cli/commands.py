@@ -144,7 +144,8 @@ def predict(
     """Add a saved model's predictions to a table of any size."""
     session.will_write(out, model, file, is_csv=True)
     session.start("Predicting")
-    return jobs.predict_file(_load(model), file, out, progress=session.progress, **reading)
+    fitted = plainlearn.load(model)
+    return jobs.predict_file(fitted, file, out, progress=session.progress, **reading)
 
 
 @command
@@ -153,7 +154,7 @@ def evaluate(
 ) -> Any:
     """Score a saved model on new rows whose answers are known."""
     session.start("Scoring")
-    return jobs.assess(_load(model), file, target, **reading)
+    return jobs.assess(plainlearn.load(model), file, target, **reading)
 
 
 @command
@@ -168,7 +169,7 @@ def explain(
 ) -> Any:
     """Show what drives a saved model's predictions."""
     session.start("Explaining")
-    return jobs.explain(_load(model), file, target, top=top, depth=depth, **reading)
+    return jobs.explain(plainlearn.load(model), file, target, top=top, depth=depth, **reading)
 
 
 @command
@@ -285,11 +286,6 @@ def course(
     return run_course(
         folder, plots=None if no_plots else plots, exercises=exercise, progress=session.progress
     )
-
-
-def _load(path: str) -> Any:
-    _ = jobs.TableModel  # once it is imported, load need not search the package for it
-    return plainlearn.load(path)
 
 
 def _with_rows_written(session: Session, result: Any, out: str | None) -> Any:

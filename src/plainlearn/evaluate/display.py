@@ -155,6 +155,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
 
 
+def percent(share: float, decimals: int = 1) -> str:
+    """'12.5%', or a dash for a share of nothing."""
+    return "-" if math.isnan(share) else f"{share:.{decimals}%}"
+
+
 def counted(count: int, noun: str) -> str:
     """'1 row', '2,000 rows'."""
     plural = "" if count == 1 else "es" if noun.endswith("s") else "s"

@@ -9,7 +9,7 @@ from plainlearn import plot
 from plainlearn.evaluate import Comparison, explain
 from plainlearn.evaluate.contest.ranking import ranking_grid
 from plainlearn.evaluate.diagnostics.mistakes import rank_errors
-from plainlearn.evaluate.display import Block, Grid, Notes, counted, listed, number
+from plainlearn.evaluate.display import Block, Grid, Notes, counted, listed, number, percent
 from plainlearn.evaluate.jobs.assessment import confusion_of
 from plainlearn.evaluate.metrics import metric_named
 from plainlearn.report import evidence
@@ -83,7 +83,6 @@ def all_sections(comparison: Comparison) -> dict[str, list[Part]]:
 
 
 def _ranking(comparison: Comparison) -> list[Part]:
-    tuned = ", tuned inside each" if comparison.contest.tune else ""
     title, height = metric_named(comparison.metric).title, 1.4 + 0.27 * len(comparison.ranking)
     chart = picture(f"The {title} of each model", max(height, 2.4), plot.ranking, comparison)
     skipped = [f"{name} ({reason})" for name, reason in comparison.skipped.items()]
@@ -91,7 +90,7 @@ def _ranking(comparison: Comparison) -> list[Part]:
     rows = [(marked[0], marked[2:], *cells) for marked, *cells in grid.rows]
     grid = Grid(("", "Model", *grid.headings[1:]), rows, "l" + grid.align, grid.stressed_row)
     return [
-        f"{comparison.verdict()} Models are ranked by {title} on {comparison.validation}{tuned}. "
+        f"{comparison.verdict()} Models are ranked by {comparison.basis()}. "
         "The spread is the standard deviation between folds, and * marks the winner.",
         Beside(chart, [grid]),
         *([f"Not tried: {listed(skipped, most=len(skipped))}."] if skipped else []),
@@ -108,7 +107,7 @@ def _confusion(comparison: Comparison) -> list[Part]:
     labels, counts, recall, precision = confusion_of(actual, predicted)
     shown = np.sort(np.argsort(recall, kind="stable")[:MOST_LINES])
     rows = [
-        (str(labels[i]), f"{counts[i].sum():,}", _percent(recall[i]), _percent(precision[i]))
+        (str(labels[i]), f"{counts[i].sum():,}", percent(recall[i]), percent(precision[i]))
         for i in shown
     ]
     beside: list[Block] = [
@@ -121,10 +120,6 @@ def _confusion(comparison: Comparison) -> list[Part]:
     height = min(3.2 + 0.2 * len(labels), 5.2)
     chart = picture("Confusion matrix", height, plot.confusion_matrix, actual, predicted)
     return [_out_of_fold(comparison), Beside(chart, beside)]
-
-
-def _percent(share: float) -> str:
-    return "-" if np.isnan(share) else f"{share:.1%}"
 
 
 def _residuals(comparison: Comparison) -> list[Part]:
@@ -151,7 +146,7 @@ def _learning(comparison: Comparison) -> list[Part]:
         found = evidence.learning_diagnosis(comparison, name)
     except ValueError as error:
         return [f"There is none, because a fit that it needs failed: {error}"]
-    show: Callable[[float], str] = _percent if comparison.problem.has_classes else number
+    show: Callable[[float], str] = percent if comparison.problem.has_classes else number
     most = found.learning_curve.values[-1]
     figures = (
         f"After {counted(most, 'training row')}, the {found.measure} is "

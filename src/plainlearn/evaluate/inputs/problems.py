@@ -92,7 +92,7 @@ def pose_problem(
     time: str | None = None,
 ) -> Problem:
     """Choose the columns, leave out rows that cannot be used, and note all that was done."""
-    frame, notes = table.frame, list(table.layout.notes)
+    frame, layout, notes = table.frame, table.layout, list(table.layout.notes)
     target = require_target(frame, target)
     if group is not None and time is not None:
         raise ValueError("Use --group or --time, not both: they split the rows in different ways.")
@@ -124,8 +124,9 @@ def pose_problem(
     times = None if time is None else _time_ranks(frame[time][rows])
     features = used_columns(frame, plan)[rows]
     subject = subject_column(frame[rows], target, y)
-    about = (understood, plan, table.layout, notes, table.places, subject)
-    return Problem(features, y, rows, groups, times, *about)
+    return Problem(
+        features, y, rows, groups, times, understood, plan, layout, notes, table.places, subject
+    )
 
 
 def require_target(frame: pl.DataFrame, target: str | None) -> str:

@@ -19,6 +19,7 @@ from plainlearn.evaluate.display import (
     counted,
     listed,
     number,
+    percent,
 )
 from plainlearn.evaluate.inputs.columns import columns_of, find_columns
 from plainlearn.evaluate.inputs.sources import Source, open_table
@@ -53,14 +54,10 @@ class Confusion(NamedTuple):
             headings = [f"({i})" for i in range(1, n_shown + 1)]
             names = [f"{mark} {name}" for mark, name in zip(headings, names, strict=True)]
         rows = [
-            (name, *(f"{n:,}" for n in counts[:n_shown]), _percent(recall), _percent(precision))
-            for name, counts, recall, precision in zip(names, *self[1:], strict=True)
+            (name, *(f"{n:,}" for n in counts[:n_shown]), *(percent(one, 0) for one in shares))
+            for name, counts, *shares in zip(names, *self[1:], strict=True)
         ]
         return Grid(("", *headings, "Recall", "Precision"), rows, "l" + "r" * (n_shown + 2))
-
-
-def _percent(share: float) -> str:
-    return "-" if np.isnan(share) else f"{share:.0%}"
 
 
 def confusion_of(actual: Array, predicted: Array) -> Confusion:

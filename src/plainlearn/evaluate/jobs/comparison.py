@@ -107,13 +107,17 @@ class Comparison(Result):
             f"The simplest wins: {self.winner}."
         )
 
+    def basis(self) -> str:
+        """What the models are ranked by, in a phrase."""
+        metric, tuned = metric_named(self.metric), ", tuned inside each" * self.contest.tune
+        direction = "" if metric.best else " (lower is better)"
+        return f"{metric.title}{direction} on {self.validation}{tuned}"
+
     def blocks(self) -> list[Block]:
-        tuned = ", tuned inside each" if self.contest.tune else ""
-        direction = " (lower is better)" if metric_named(self.metric).best == 0 else ""
         return [
             f"Predicting {self.problem.target.describe()}, from {counted(self.n_rows, 'row')}.",
             plan_grid(self.columns),
-            f"Ranked by {metric_named(self.metric).title}{direction} on {self.validation}{tuned}:",
+            f"Ranked by {self.basis()}:",
             ranking_grid(self.ranking, self.winner),
             self.verdict(),
             Notes(self.notes),
