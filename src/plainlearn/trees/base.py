@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import RealNotInt
 
 from plainlearn.core.arrays import Array, Data, Floats, Matrix
-from plainlearn.core.checks import check_features, check_weights
+from plainlearn.core.checks import check_weights
 from plainlearn.core.estimator import (
     NOT_NEGATIVE,
     Estimator,
@@ -24,7 +24,7 @@ from plainlearn.trees.examples import MAX_ROWS, Examples
 from plainlearn.trees.impurity import CRITERIA, GINI, POISSON, SQUARED_ERROR
 from plainlearn.trees.records import Rules
 from plainlearn.trees.routing import Router, RouterCache, check_rows
-from plainlearn.trees.sparse_ranks import can_stay_sparse
+from plainlearn.trees.sparse_ranks import check_columns
 from plainlearn.trees.structure import Tree
 
 SHARE = Interval(RealNotInt, 0, 1, closed="right")
@@ -53,8 +53,7 @@ class TreeModel(Estimator):
 
     def _check_input(self, X: Data, y: Data, sample_weight: Data) -> tuple[Matrix, Array, Floats]:
         """X, the targets (amounts, or positions in ``classes_``) and the weights."""
-        keep_sparse = can_stay_sparse(self)
-        X = check_features(self, X, fitting=True, keep_sparse=keep_sparse, finite="allow-nan")
+        X = check_columns(self, X, self)
         return X, self._check_targets(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
 
     def _rank(self, X: Matrix, y: Array, weight: Floats) -> Examples:

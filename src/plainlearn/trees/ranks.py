@@ -20,7 +20,7 @@ from plainlearn.core.threads import map_blocks
 MISSING = 0
 MAX_CODE = (1 << 31) - 1
 SHORT = 1 << 16
-BLOCK_CELLS = 1 << 17
+BLOCK_CELLS = 1 << 15
 
 
 class RankedColumns:
@@ -58,7 +58,8 @@ class RankedColumns:
             self.short_and_long = self._ranks, np.empty((0, 0), np.uint32)
 
     def _rank_block(self, block: slice) -> None:
-        columns = np.fmax(self._X[:, block].T, -np.inf, order="C")  # NaN becomes -inf: sorts first
+        # NaN becomes -inf, which sorts first.
+        columns = np.fmax(self._X[:, block].T, -np.inf, order="C", dtype=np.float64)
         columns[:, self._weightless] = -np.inf  # these rows must not move a quantile
         ranks = np.empty(columns.shape, np.uint32)
         outputs = ranks, self._lowest[block], self._highest[block], self._n_ranks[block]
@@ -67,7 +68,8 @@ class RankedColumns:
 
     def value(self, feature: Ints, rank: Ints, highest: bool = False) -> Floats:
         """The lowest or highest value that has this rank."""
-        return self._X[(self._highest if highest else self._lowest)[feature, rank], feature]
+        rows = (self._highest if highest else self._lowest)[feature, rank]
+        return self._X[rows, feature].astype(np.float64, copy=False)
 
     def rank(self, feature: Ints, row: Ints) -> Ints:
         """The ranks of some cells."""

@@ -9,8 +9,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import Array, Floats, Ints, Matrix, csr_from, kernel_ready
-from plainlearn.core.checks import MAX_DENSIFIED_BYTES
+from plainlearn.core.arrays import (
+    Array,
+    Data,
+    Floats,
+    Ints,
+    Matrix,
+    csr_from,
+    kernel_ready,
+    usual_floats,
+)
+from plainlearn.core.checks import MAX_DENSIFIED_BYTES, check_features
 from plainlearn.core.kernels import kernel
 from plainlearn.trees.ranks import MISSING, RankedColumns, sorting_order
 from plainlearn.trees.records import NOT_LISTED, Lists, Nonzeros, wide
@@ -28,15 +37,23 @@ def rank_columns(
     """The columns of X as ranks, in the form that suits it."""
     max_bins = getattr(model, "max_bins", None)
     if not sparse.issparse(X):
-        if not can_stay_sparse(model) or max_bins or not _is_mostly_zero(X):
+        if _needs_values(model) or max_bins or not _is_mostly_zero(X):
             return RankedColumns(X, weight, is_categorical, max_bins, n_jobs)
         X = _as_csr(X)
     return SparseColumns(X, weight, is_categorical, max_bins, n_jobs)
 
 
-def can_stay_sparse(model: Any) -> bool:
-    """Random thresholds need the values of X, and not only their ranks."""
-    return getattr(model, "splitter", "best") == "best"
+def check_columns(model: Any, X: Data, tree: Any) -> Matrix:
+    """X for a fit of ``model``, which grows trees like this one. Ranks need no copy of it."""
+    if _needs_values(tree):
+        return check_features(model, X, fitting=True, finite="allow-nan")
+    X = check_features(model, X, fitting=True, keep_sparse=True, dtype=None, finite="allow-nan")
+    return X if sparse.issparse(X) else usual_floats(X)
+
+
+def _needs_values(tree: Any) -> bool:
+    """Random thresholds are drawn among the values of X, and not among their ranks."""
+    return getattr(tree, "splitter", "best") == "random"
 
 
 def _is_mostly_zero(X: Floats) -> bool:
@@ -49,7 +66,8 @@ def _as_csr(X: Floats) -> Matrix:
     """Several times faster than SciPy's own way."""
     cells = np.flatnonzero(X != 0)
     starts = cells.searchsorted(np.arange(len(X) + 1) * X.shape[1])
-    return csr_from(X.take(cells), cells % X.shape[1], starts, (len(X), X.shape[1]))
+    rows, columns = np.divmod(cells, X.shape[1])
+    return csr_from(X[rows, columns].astype(np.float64), columns, starts, (len(X), X.shape[1]))
 
 
 class SparseColumns:

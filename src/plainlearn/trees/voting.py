@@ -16,7 +16,7 @@ from plainlearn.core.arrays import Array, Data, Floats, Ints, Matrix
 from plainlearn.core.checks import check_features, check_labels
 from plainlearn.trees.decision_tree import DecisionTreeClassifier
 from plainlearn.trees.routing import Router, check_rows
-from plainlearn.trees.sparse_ranks import can_stay_sparse
+from plainlearn.trees.sparse_ranks import check_columns
 
 
 class WeightedVote(ClassifierMixin):
@@ -24,12 +24,7 @@ class WeightedVote(ClassifierMixin):
 
     def _check(self, X: Data, fitting: bool = False) -> Matrix:
         if self.estimator is None or type(self.estimator) is DecisionTreeClassifier:
-            if not fitting:
-                return check_rows(self, X)
-            keep_sparse = can_stay_sparse(self.estimator)
-            return check_features(
-                self, X, fitting=True, keep_sparse=keep_sparse, finite="allow-nan"
-            )
+            return check_columns(self, X, self.estimator) if fitting else check_rows(self, X)
         checked = check_features(self, X, fitting=fitting, keep_sparse=True, finite=False)
         if not sparse.issparse(X):
             return checked
