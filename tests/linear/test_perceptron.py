@@ -46,13 +46,23 @@ def test_matches_scikit_learn_in_row_order(options, container):
     assert_allclose(ours.intercept_, theirs.intercept_)
 
 
-@pytest.mark.parametrize("container", [sparse.csr_array.toarray, sparse.csr_array])
-def test_damps_the_intercept_on_words_as_scikit_learn_does_on_sparse_ones(container):
-    words = sparse.random_array((200, 1000), density=0.01, format="csr", rng=0)
+def test_damps_the_intercept_on_words_however_they_are_stored():
+    words = sparse.random_array((200, 1000), density=0.005, format="csr", rng=0) / 2
     options = {"shuffle": False, "tol": None, "max_iter": 3}
-    ours = Perceptron(**options).fit(container(words), y)
-    theirs = linear_model.Perceptron(**options).fit(words, y)
-    assert_allclose(ours.decision_function(words), theirs.decision_function(words), atol=1e-12)
+    expected = linear_model.Perceptron(**options).fit(words, y).intercept_
+    with_stored_zeros = sparse.csr_array(np.ones(words.shape))
+    with_stored_zeros.data[:] = words.toarray().ravel()
+    for stored in words, words.toarray(), with_stored_zeros:
+        assert_allclose(Perceptron(**options).fit(stored, y).intercept_, expected, atol=1e-12)
+    padded, weight = np.vstack([words.toarray(), np.ones(words.shape)]), np.repeat([1, 0], 200)
+    model = Perceptron(**options).fit(padded, np.tile(y, 2), sample_weight=weight)
+    assert_allclose(model.intercept_, expected, atol=1e-12)
+
+
+def test_separates_words_beside_a_column_that_needs_a_large_intercept():
+    age = np.random.default_rng(0).integers(18, 80, (1000, 1))
+    rows = sparse.hstack([age, sparse.random_array((1000, 1000), density=0.003, rng=0)], "csr")
+    assert Perceptron().fit(rows, age[:, 0] > 49).history_.loss[-1] == 0
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -17,10 +17,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_array
 
-from plainlearn.core.arrays import Data, Floats, Ints, Matrix
+from plainlearn.core.arrays import Data, Floats, Ints
 from plainlearn.core.blas import affine
 from plainlearn.core.estimator import (
     CLASS_WEIGHT,
@@ -36,7 +35,7 @@ from plainlearn.core.linear_classifier import LinearClassifier
 from plainlearn.core.objective import positive_classes
 from plainlearn.core.rows import MemoryRows, Rows
 from plainlearn.linear.batches import shuffle_seed
-from plainlearn.linear.perceptron_rule import Lessons, Rule
+from plainlearn.linear.perceptron_rule import Lessons, Rule, intercept_share
 
 # Class weights differ by contest, so they wait; and products need no sorted columns.
 _INTAKE = {"class_weight": None, "keep_sparse": "any order"}
@@ -53,7 +52,8 @@ class Perceptron(LinearClassifier):
     l1_ratio : float, default 0.15
         The share of an "elasticnet" penalty that is L1.
     fit_intercept : bool, default True
-        On 200 columns or more that are 95% zeros, such as words, b moves at 1% of the rate.
+        On 200 columns or more that are nearly all zeros, such as words, b is damped: its rate is
+        multiplied by the typical product of two rows, kept between 0.01 and 1.
     max_iter : int, default 1000
         The most epochs.
     tol : float, optional
@@ -213,7 +213,7 @@ class Perceptron(LinearClassifier):
         strength = 0.0 if self.penalty is None else float(self.eta0 * self.alpha)
         l1 = strength * {"l1": 1.0, "elasticnet": self.l1_ratio}.get(str(self.penalty), 0.0)
         keep = max(0.0, 1 - (strength - l1))
-        share = _intercept_share(rows.X) if self.fit_intercept else 0.0
+        share = intercept_share(rows) if self.fit_intercept else 0.0
         rules = [Rule(own, share, keep, float(l1)) for own in nudges]
         seed = shuffle_seed(self.random_state, int(self.t_)) if self.shuffle else None
         return Lessons(rows, rules, theta, seed)
@@ -245,15 +245,6 @@ class Perceptron(LinearClassifier):
                     break
             self.__dict__.update(self._attributes(theta))
         return is_cancelled or not len(learning)
-
-
-def _intercept_share(X: Matrix) -> float:
-    """Two texts share few words, but all share the intercept: its full nudge would drown theirs."""
-    step = X.shape[0] // 64 + 1
-    counts = (
-        np.diff(X.indptr)[::step] if sparse.issparse(X) else np.count_nonzero(X[::step], axis=1)
-    )
-    return 0.01 if X.shape[1] >= 200 and counts.mean() < 0.05 * X.shape[1] else 1.0
 
 
 def _hold_out(rows: Any, share: float, random: Any) -> tuple[Rows, Rows]:

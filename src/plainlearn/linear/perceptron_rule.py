@@ -15,6 +15,7 @@ from plainlearn.core.arrays import Floats, Ints, kernel_ready
 from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import (
     AHEAD,
+    add_each_row,
     add_row,
     dot_row,
     fetch,
@@ -36,6 +37,25 @@ class Rule(NamedTuple):
     intercept_share: float  # of each nudge
     keep: float  # the share of w that the L2 penalty leaves at each visit
     l1: float  # what the L1 penalty takes from each |w| at each visit
+
+
+def intercept_share(rows: MemoryRows) -> float:
+    """How much of a nudge the intercept takes: all of it, except on rows like texts.
+
+    A nudge from x moves the score of z by x·z through w, and by 1 through b. Two texts share so few
+    words that the 1 would drown them, so it is lowered to a typical x·z, which is ‖mean row‖².
+    Any lower, and a boundary far from zero would take too long to reach.
+    """
+    if rows.n_features < 200:
+        return 1.0
+    counted = np.flatnonzero(rows.weight)
+    sampled, sums = np.zeros((rows.n_rows, 1)), np.zeros((1, 1 + rows.n_features))
+    sampled[counted[:: len(counted) // 64 + 1]] = 1
+    add_each_row(kernel_rows(rows.X), sampled, sums)
+    means = sums[sums != 0][1:] / sums[0, 0]  # of the columns in use
+    if len(means) > rows.n_features / 2:
+        return 1.0
+    return float(np.clip(np.einsum("j,j", means, means), 0.01, 1))
 
 
 class Lessons:
