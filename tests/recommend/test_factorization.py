@@ -156,6 +156,14 @@ def test_many_factors_come_as_low_as_exact_solves(parameters, unit, monkeypatch)
     assert losses[-1] == pytest.approx(model.history_.loss[-1], rel=0.03, abs=0)
 
 
+def test_many_factors_find_tastes_beneath_a_mean_that_was_left_in():
+    random = np.random.default_rng(0)
+    pairs = np.column_stack(np.divmod(random.permutation(100 * 80)[:6000], 80))
+    stars = 1e4 + (random.normal(size=(100, 15)) @ random.normal(size=(15, 80)))[*pairs.T] / 4
+    model = MatrixFactorization(20, center=None, random_state=0).fit(pairs, stars)
+    assert model.score(pairs, stars) > 0.99
+
+
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         fit(max_iter=2)

@@ -31,8 +31,8 @@ from plainlearn.recommend.objective import Side
 _GATHERED = 128  # ratings copied side by side at a time; they stay in the first-level cache
 _TASK_RATINGS = 1 << 15
 _SOLVE_COST = 40  # solving one system takes about as long as adding this many ratings to it
-_MOST_SOLVED = 16  # factors
-_LEAST_GAIN = 1e-4  # a further step must promise this share of its row's cost
+_MOST_SOLVED = 16  # factors; with more, conjugate gradients are faster
+_LEAST_GAIN = 1e-4  # the share of its row's cost that a step must gain for another to follow
 _ROUNDING = 1e-12
 
 
@@ -45,11 +45,12 @@ class _Lists(NamedTuple):
 
 
 def solve_side(
-    ratings: Matrix, side: Side, other: Side, penalties: Floats, noise: float, exactly: bool = False
+    ratings: Matrix, side: Side, other: Side, penalties: Floats, noise: float, exactly: bool
 ) -> float:
     """Give each row of ``ratings`` its best values in ``side``; return the squared error left.
 
     ``penalties`` has an entry for each factor, and one more if there is a bias to learn.
+    ``exactly`` rules conjugate gradients out.
     """
     lists = _Lists(
         kernel_ready(ratings.indptr, np.int64),
@@ -162,9 +163,9 @@ class _Search(NamedTuple):
     w: Floats
     ridge: Floats  # the penalties, and the partners' variances
     ease: Floats  # 1 over the diagonal of the whole system
-    slope: Floats
-    way: Floats
-    bend: Floats
+    slope: Floats  # of half the cost
+    way: Floats  # the direction of a step
+    bend: Floats  # how the slope changes along it
 
 
 @kernel(reorder=True)
@@ -183,7 +184,7 @@ def _improve_rows(
             ease[a] = 1 / (ease[a] + ridge[a]) if ease[a] + ridge[a] > 0 else 0.0
         for a in range(n_factors):
             w[a], side.variances[row, a] = side.factors[row, a], noise * ease[a]
-            squared_error += noise * (1 - ease[a] * penalties[a])
+            squared_error += noise * (1 - ease[a] * penalties[a])  # variance · diagonal
         w[n_factors] = side.bias[row]
         cost = _descend(lists, row, side.mean[row], other, search, size)
         for a in range(n_factors):  # a faded factor would end in subnormal numbers, which are slow
@@ -202,12 +203,12 @@ def _descend(
     """Conjugate gradients: go downhill, by ways that spoil no earlier step. Returns the cost."""
     w, ridge, ease, slope, way, bend = search
     cost = _pull(lists, row, mean, other, w, ridge, slope, True)
-    before, least_gain = np.inf, _ROUNDING**2
-    for _ in range(size):
+    before = np.inf
+    for taken in range(size):
         steepness = 0.0
         for a in range(size):
             steepness += ease[a] * slope[a] * slope[a]
-        if not steepness > least_gain * abs(cost):
+        if not steepness > _ROUNDING**2 * abs(cost):
             break
         for a in range(size):
             way[a] = way[a] * (steepness / before) - ease[a] * slope[a]
@@ -216,7 +217,9 @@ def _descend(
         for a in range(size):
             w[a] += length * way[a]
             slope[a] += length * bend[a]
-        cost, before, least_gain = cost - length * steepness, steepness, _LEAST_GAIN
+        cost, before = cost - length * steepness, steepness
+        if taken > 0 and length * steepness < _LEAST_GAIN * cost:
+            break  # never after the first step, which one strong factor can keep short
     return cost
 
 

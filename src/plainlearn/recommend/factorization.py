@@ -161,9 +161,10 @@ class MatrixFactorization(RegressorMixin, Iterative, Recommender):
 
         def sweep() -> float:
             """Solve the items, then the users. Return the squared error that is left."""
-            solve_side(by_item, items, users, self._and_bias(penalty.item_alpha), penalty.noise)
-            self.alpha_ = penalty.user_alpha
-            return solve_side(by_user, users, items, self._and_bias(self.alpha_), penalty.noise)
+            self.alpha_, noise = penalty.user_alpha, penalty.noise
+            exactly = self.center is None  # a mean left in would dwarf the tastes, and hide them
+            solve_side(by_item, items, users, self._and_bias(penalty.item_alpha), noise, exactly)
+            return solve_side(by_user, users, items, self._and_bias(self.alpha_), noise, exactly)
 
         with self._training(X, y, self.max_iter) as training:
             validation_error = self._validator(X_val, y_val)
