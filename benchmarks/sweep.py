@@ -12,6 +12,7 @@ from typing import Any
 from benchmarks.grid import CASES, METHODS, MODELS, calls, libraries, quality, suits
 from benchmarks.memory import extra_bytes, size_of
 from benchmarks.publish import ROOT, replace_table
+from benchmarks.race import PAUSE_SECONDS
 
 RESULTS = ROOT / "benchmarks/sweep.json"
 SLACK = 0.02  # of accuracy, R², variance kept or the logarithm of inertia
@@ -19,7 +20,6 @@ SLACK = 0.02  # of accuracy, R², variance kept or the logarithm of inertia
 
 def best_seconds(call: Callable[[], Any]) -> float:
     """The best of up to 200 calls, for a twentieth of a second; a slow call runs only twice."""
-    time.sleep(0.03)
     times: list[float] = []
     while len(times) < 2 or (len(times) < 200 and sum(times[1:]) < 0.05):
         start = time.perf_counter()
@@ -34,6 +34,7 @@ def race(name: str, case: str, options: argparse.Namespace) -> dict[str, dict[st
     if not suits(name, case, data):
         return {}
     for library, model in libraries(name, options.intelex and case != "text").items():
+        time.sleep(PAUSE_SECONDS)
         for method, call in calls(model, data):
             figure = (
                 extra_bytes(call) / size_of(data.X) if options.memory else 1000 * best_seconds(call)

@@ -3,15 +3,18 @@
     python tests/scikit_learn_suite.py [WORD ...] [-- PYTEST OPTIONS]
 
 Words choose test modules by name. Only tests that mention a swapped class run. Many fail on
-purpose: docs/scikit-learn.md lists the differences.
+purpose: scikit_learn_differences.toml gives the cause of each, where the error itself does not.
+Any failure with no known cause is named at the end.
 """
 
 import inspect
 import os
 import re
 import sys
+import tomllib
 from collections import Counter, defaultdict
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -52,9 +55,12 @@ MODULES = {
 CAUSES = {
     "private or absent attribute": r"AttributeError",
     "wording of a message": r"Regex pattern did not match|matching the regex",
-    "expects an error or warning": r"DID NOT (RAISE|WARN)",
     "parameter not offered": r"InvalidParameterError|unexpected keyword|Invalid parameter",
 }
+DIFFERENCES = tomllib.loads(
+    Path(__file__).with_name("scikit_learn_differences.toml").read_text("utf-8")
+)
+TRACED = {test for tests in DIFFERENCES.values() for test in tests}
 
 
 def mentions(value, depth=3):
@@ -76,6 +82,7 @@ class Swap:
     def __init__(self, packages):
         self.names = [name for package in packages for name in SWAPPED[package]]
         self.outcomes = defaultdict(Counter)
+        self.untraced = set()
         self.while_importing = pytest.MonkeyPatch()
         for package in packages:
             public = import_module(f"sklearn.{package}")
@@ -103,8 +110,12 @@ class Swap:
         module = report.nodeid.partition("::")[0].rpartition("/")[2]
         if report.failed:
             error = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
+            test = report.nodeid.partition("[")[0].rpartition("/")[2]
             causes = (cause for cause, sign in CAUSES.items() if re.search(sign, error))
-            self.outcomes[module][next(causes, "another answer or error")] += 1
+            cause = next(causes, "a listed difference" if test in TRACED else "untraced")
+            self.outcomes[module][cause] += 1
+            if cause == "untraced":
+                self.untraced.add(test)
         elif report.passed and report.when == "call":
             self.outcomes[module]["passed"] += 1
 
@@ -123,6 +134,8 @@ def main(arguments):
     )
     for module, outcomes in swap.outcomes.items():
         print(module, dict(outcomes.most_common()))
+    print("In all:", dict(sum(swap.outcomes.values(), Counter()).most_common()))
+    print("Untraced:", *sorted(swap.untraced) or ["none"], sep="\n  ")
 
 
 if __name__ == "__main__":
