@@ -221,6 +221,14 @@ def test_sparse_rows_stay_sparse_and_ignore_an_offset(kernel):
     np.testing.assert_allclose(*scores, atol=1e-4)
 
 
+def test_stored_zeros_change_nothing():
+    X, y = texts()
+    padded = sparse.csr_array(np.ones(X.shape))
+    padded.data[:] = X.toarray().ravel()
+    np.testing.assert_array_equal(SVC().fit(padded, y).dual_coef_, SVC().fit(X, y).dual_coef_)
+    assert padded.nnz == np.prod(X.shape)
+
+
 def test_a_narrow_gaussian_on_sparse_groups_far_apart():
     X, y = texts()
     group = sparse.csr_array(np.eye(20)[np.arange(200) // 10])

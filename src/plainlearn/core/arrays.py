@@ -111,3 +111,13 @@ def csr_from(values: Floats, columns: Ints, starts: Ints, shape: tuple[int, int]
     X = sparse.csr_array(shape)
     X.data, X.indices, X.indptr = values, columns, starts
     return X
+
+
+def as_csr(X: Matrix) -> Matrix:
+    """X itself if it is sparse. An array is converted several times as fast as SciPy would."""
+    if sparse.issparse(X):
+        return X
+    stored, edges = np.flatnonzero(X != 0), X.shape[1] * np.arange(len(X) + 1)
+    starts = np.searchsorted(stored, edges)
+    columns = stored - np.repeat(edges[:-1], np.diff(starts))
+    return sparse.csr_array((X.take(stored), columns, starts), X.shape)

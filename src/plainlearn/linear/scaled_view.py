@@ -10,6 +10,7 @@ so descent can step in (b', w') while the model, and its penalty, stay in the us
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ def standardised(
 def sharpest_bend(objective: Objective, view: ScaledView, weight: float, n_passes: int) -> float:
     """The largest eigenvalue of the mean of z̃z̃ᵀ, where z̃ = (1, z), by power iteration."""
     bowl = replace(objective, loss=_half_square, n_outputs=1, l2=0.0)  # its gradient is Σ x̃x̃ᵀθ
-    direction = np.cos(np.arange(len(bowl.free)) ** 2.0)[None] * bowl.free  # any irregular start
+    direction = _irregular(len(bowl.free))[None] * bowl.free
     bend = 0.0
     for _ in range(n_passes):
         direction = direction / (np.linalg.norm(direction) or 1)
@@ -88,6 +89,11 @@ def sharpest_bend(objective: Objective, view: ScaledView, weight: float, n_passe
         if bend <= 1.001 * before:
             break
     return bend
+
+
+@lru_cache(1)  # on wide rows it would be half the work of each ``partial_fit``
+def _irregular(size: int) -> Floats:
+    return np.cos(np.arange(size) ** 2.0)
 
 
 def _half_square(scores: Floats, y: Ints) -> RowLosses:

@@ -23,8 +23,7 @@ from plainlearn.core.estimator import Estimator
 from plainlearn.core.stored import require
 from plainlearn.core.threads import map_blocks
 from plainlearn.svm import voting
-from plainlearn.svm.points import Kernel, Points
-from plainlearn.svm.rare_columns import cheapest_form
+from plainlearn.svm.points import Kernel, Points, cheapest_form
 from plainlearn.svm.similarity import Landmarks
 
 
@@ -125,7 +124,7 @@ class SupportVectors(Estimator):
         return matrix
 
     def _support_as_landmarks(self) -> tuple[Any, bool, Landmarks]:
-        """The support vectors, packed on first use."""
+        """The origin, whether rows are held as CSR, and the support vectors; made on first use."""
         kernel = self._kernel
         if kernel not in self._packed:
             X = cheapest_form(self.support_vectors_)

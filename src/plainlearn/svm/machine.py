@@ -14,8 +14,6 @@ problem is handed to Newton's method in ``interior.py``.
 Joachims, "Making large-scale SVM learning practical", 1999; Wen and others, "ThunderSVM", 2018.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +21,7 @@ import numpy as np
 from plainlearn.core.arrays import Floats, Ints
 from plainlearn.svm.interior import InteriorPoint, square_root
 from plainlearn.svm.points import Points
-from plainlearn.svm.similarity import kernel_matrix, padded, weighted_sums
+from plainlearn.svm.similarity import kernel_matrix, weighted_sums
 from plainlearn.svm.smo import Dual, review, take_steps
 
 _WHOLE_ROWS = 1200  # a problem this small is its own first working set
@@ -46,26 +44,10 @@ class Problem(NamedTuple):
     tol: float
     cache_values: float
     max_iter: int
-    spare_rooms: list[Floats]
 
     @property
     def max_working_rows(self) -> int:
         return int(min(max(self.cache_values**0.5, 16), _MAX_WORKING_ROWS))
-
-    @contextmanager
-    def room_for(self, n_rows: int, most_rows: int) -> Iterator[Floats | None]:
-        """Memory for a large kernel matrix, reused: getting it afresh would outlast filling it."""
-        if n_rows <= _WHOLE_ROWS:
-            yield None
-            return
-        try:
-            room = self.spare_rooms.pop()
-        except IndexError:
-            room = np.empty(0)
-        if len(room) < padded(n_rows) ** 2:  # what is never touched costs nothing
-            room = np.empty(padded(min(self.max_working_rows + 2, most_rows)) ** 2)
-        yield room
-        self.spare_rooms.append(room)
 
 
 class Machine:
@@ -156,10 +138,10 @@ class Machine:
         chosen = np.zeros(len(beta), bool)
         chosen[on_margin[_largest(np.abs(wish[on_margin]), 3 * limit // 4)]] = True
         n_kept = int(np.count_nonzero(chosen))
-        points = self.problem.points
-        is_curved_text = points.is_sparse and points.kernel.name != "linear"
-        if is_curved_text and len(beta) <= min(limit, 8 * n_kept):
-            return np.arange(len(beta))  # most would be invited in the end
+        # Texts are all far apart, so once an eighth lie on a curved margin, most will join them.
+        is_curved = self.problem.points.kernel.name != "linear"
+        if is_curved and self.problem.points.is_sparse and len(beta) <= min(limit, 8 * n_kept):
+            return np.arange(len(beta))
         room = min(max(_NEWCOMERS, 2 * n_kept // 5), (limit - n_kept) // 2)
 
         for may_move, eagerness in (may_rise, wish), (may_fall, -wish):
@@ -176,16 +158,16 @@ class Machine:
         return np.flatnonzero(chosen)
 
     def _optimise(self, rows: Ints, dual: Dual, tol: float) -> None:
+        matrix = kernel_matrix(self.problem.points, rows)
+        largest = np.abs(matrix.diagonal()).max()
+        if not largest < _LARGEST_KERNEL:
+            raise ValueError("The kernel's values are too large to work with. Scale X down.")
+        self._largest_kernel = max(self._largest_kernel, largest)
         budget = min(5000 + 10 * len(rows), self._max_steps - self.steps)
-        with self.problem.room_for(len(rows), len(self.rows)) as room:
-            matrix = kernel_matrix(self.problem.points, rows, room)
-            largest = np.abs(matrix.diagonal()).max()
-            if not largest < _LARGEST_KERNEL:
-                raise ValueError("The kernel's values are too large to work with. Scale X down.")
-            self._largest_kernel = max(self._largest_kernel, largest)
-            self.steps += take_steps(matrix, dual, tol, budget)
+        self.steps += take_steps(matrix, dual, tol, budget)
 
     def _move_slopes(self, of: Ints, change: Floats) -> None:
+        """Bring the slopes ``of`` some rows up to date with a change in β."""
         if len(moved := np.flatnonzero(change)):
             points, rows = self.problem.points, self.rows
             self.dual.slope[of] -= weighted_sums(points, rows[of], rows[moved], change[moved])

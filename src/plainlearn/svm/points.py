@@ -1,15 +1,29 @@
-"""A kernel's parameters, and the rows as that kernel sees them: shifted, and scaled by √γ."""
+"""A kernel's parameters, and the rows as that kernel sees them: shifted, and scaled by √γ.
+
+Rows like texts are held as CSR, and all others as an array. Only the numbers decide which, so the
+answer does not depend on the container that they came in.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from plainlearn.core.arrays import Floats, Ints, Matrix, cached_rows
+from plainlearn.core.arrays import Floats, Ints, Matrix, as_csr, cached_rows, kernel_ready
 from plainlearn.core.objective import measured_from
 from plainlearn.core.row_access import kernel_rows
 from plainlearn.core.threads import map_blocks
-from plainlearn.svm.rare_columns import as_csr
+
+
+def cheapest_form(X: Matrix) -> Matrix:
+    """CSR with no stored zeros for 100 columns or more that are three quarters zeros."""
+    values, n_cells = X.data if sparse.issparse(X) else X, X.shape[0] * X.shape[1]
+    if X.shape[1] < 100 or 4 * np.count_nonzero(values != 0) >= n_cells:
+        return kernel_ready(X.toarray()) if sparse.issparse(X) else X
+    if not (X := as_csr(X)).data.all():
+        X = X.copy()
+        X.eliminate_zeros()
+    return X
 
 
 class Kernel(NamedTuple):
@@ -38,7 +52,10 @@ class Kernel(NamedTuple):
 
 
 class Points:
-    """The rows of X. Dense ones are shifted and scaled only when taken, which saves a copy."""
+    """The rows of X. Dense ones are shifted and scaled only when taken, which saves a copy.
+
+    ``is_sparse`` is the form to hold them in, which for queries is that of the support vectors.
+    """
 
     def __init__(self, kernel: Kernel, X: Matrix, origin: Floats | None, is_sparse: bool) -> None:
         self.kernel, self.X, self.origin, self.is_sparse = kernel, X, origin, is_sparse
@@ -58,7 +75,7 @@ class Points:
         return taken
 
     def combine(self, rows: Ints, weights: Floats) -> Floats:
-        """Σ weight · row, for the linear kernel."""
+        """Σ weight · row, for the linear and precomputed kernels."""
         if self.is_sparse:
             return weights @ self.X[rows]
         block = cached_rows(self.values_per_row)

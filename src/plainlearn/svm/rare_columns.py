@@ -9,38 +9,18 @@ of its own columns. The lists of words like "the" would name nearly every landma
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from plainlearn.core.arrays import Floats, Ints, Matrix, kernel_ready
 from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import kernel_rows
 
-_COMMON = 0.1  # the share of the landmarks that use a common column
-
-
-def cheapest_form(X: Matrix) -> Matrix:
-    """CSR if X is wide and mostly zeros, and otherwise an array, whichever it came as."""
-    is_wide = X.shape[1] >= 100
-    if sparse.issparse(X):
-        return X if is_wide and 4 * X.nnz < X.shape[0] * X.shape[1] else kernel_ready(X.toarray())
-    sample = X[:: len(X) // 64 + 1]
-    return as_csr(X) if is_wide and 4 * np.count_nonzero(sample != 0) < sample.size else X
-
-
-def as_csr(X: Matrix) -> Matrix:
-    """Several times as fast as SciPy's own conversion."""
-    if sparse.issparse(X):
-        return X
-    stored, edges = np.flatnonzero(X != 0), X.shape[1] * np.arange(len(X) + 1)
-    starts = np.searchsorted(stored, edges)
-    columns = stored - np.repeat(edges[:-1], np.diff(starts))
-    return sparse.csr_array((X.take(stored), columns, starts), X.shape)
+_COMMON = 0.1  # a common column is used by this share of the landmarks, and by a few more
 
 
 class Index(NamedTuple):
     """For each column, the landmarks that use it."""
 
-    lists: Any
+    lists: Any  # the landmarks' transpose, as CSR
     places: Ints  # where a column stands among the common ones, or -1
     n_common: int
     scale: float  # what every value is multiplied by

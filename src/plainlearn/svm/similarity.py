@@ -6,6 +6,10 @@
 A machine only ever compares many rows with a few *landmarks*: the rows whose coefficients have
 just changed, or the support vectors. The landmarks are packed once, and the rows stream past them
 in tiles that stay in the cache, so the whole kernel matrix never exists.
+
+The RBF's distance is quickest as ‖x‖² + ‖z‖² − 2 x·z. For long rows that would cancel, and it is
+summed from the differences instead. Of sparse rows only the common columns are packed, and
+``rare_columns.py`` adds the share of the others.
 """
 
 import math
@@ -31,6 +35,7 @@ from plainlearn.svm.rare_columns import index_of, rare_products
 
 _PRODUCTS, _RBF_BY_PRODUCTS, _RBF_BY_DIFFERENCES = range(3)
 _SAFE_SQUARED_LENGTH = 1e4  # ‖x‖² + ‖z‖² − 2 x·z is then off by about 1e-12 at most
+_FAR = 64.0  # from this squared distance on, exp(−distance) counts as zero
 _LANES = lanes(np.float64)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(8, -1, -1))
 
@@ -46,7 +51,7 @@ class _Packed(NamedTuple):
     formula: int
     coef0: float
     degree: int
-    is_sparse: bool  # if so, the panels hold only the common columns (see ``rare_columns.py``)
+    is_sparse: bool  # if so, the panels hold only the common columns
 
 
 class Landmarks:
@@ -107,7 +112,7 @@ class Landmarks:
         return out
 
     def _read(self, points: Points, rows: Ints, stop: int, out: Floats) -> tuple[Floats, Floats]:
-        """The rows' dense columns, and their squared lengths over any others."""
+        """The rows' dense columns; and over the rare ones, squared lengths and products (out)."""
         if points.is_sparse:
             return rare_products(self._index, points.stored, rows, stop, out)
         return points.take(rows), np.zeros(len(rows))
@@ -117,16 +122,16 @@ class Landmarks:
         """Turn products into squared distances. Long rows that lie close are measured again."""
         both = lengths[:, None] + self._rare_lengths[: out.shape[1]]
         out[:] = both - 2 * out
-        row, landmark = np.nonzero((both > _SAFE_SQUARED_LENGTH) & ~(out > 64 + 1e-12 * both))
+        row, landmark = np.nonzero((both > _SAFE_SQUARED_LENGTH) & ~(out > _FAR + 1e-12 * both))
         gaps = (points.X[rows[row]] - self._sparse[landmark]) * points.scale
-        gaps.data[self._index.places[gaps.indices] >= 0] = 0
+        gaps.data[self._index.places[gaps.indices] >= 0] = 0  # the common columns come later
         out[row, landmark] = squared_norms(gaps)
 
 
-def kernel_matrix(points: Points, rows: Ints, room: Floats | None = None) -> Floats:
-    """The kernel between every two of these rows, ``padded`` in width. It may use ``room``."""
+def kernel_matrix(points: Points, rows: Ints) -> Floats:
+    """The kernel between every two of these rows, ``padded`` in width."""
     landmarks = Landmarks(points, rows)
-    matrix = np.ndarray((len(rows), landmarks.width), buffer=room)
+    matrix = np.empty((len(rows), landmarks.width))
     # The matrix is symmetric, but copying a value beats computing it only for many long rows.
     is_costly = points.X.shape[1] > max(40, 30_000 / len(rows))
     mirrors = is_costly and points.kernel.name != "precomputed"
@@ -208,4 +213,4 @@ def _decay(like: Floats, x: Vector) -> Vector:
         value = multiply_add(value, small, splat(like, coefficient))
     for _ in range(6):
         value = value * value
-    return if_less(x, splat(like, 64.0), value, splat(like, 0.0))
+    return if_less(x, splat(like, _FAR), value, splat(like, 0.0))

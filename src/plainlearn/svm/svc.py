@@ -9,7 +9,8 @@
 
 Only rows on the street's edge or on the wrong side of it have β ≠ 0. These are the support
 vectors, and the model keeps nothing else. With more classes, one machine is trained for each
-pair of them, and the machines vote.
+pair of them (``machine.py``), and the machines vote. Wide rows that are mostly zeros are compared
+only where both have a value (``rare_columns.py``).
 
 Cortes and Vapnik, "Support-vector networks", 1995.
 """
@@ -43,8 +44,7 @@ from plainlearn.core.threads import map_items
 from plainlearn.svm import voting
 from plainlearn.svm.decisions import LocalCache, SupportVectors
 from plainlearn.svm.machine import Machine, Problem, side_by_side
-from plainlearn.svm.points import Points
-from plainlearn.svm.rare_columns import cheapest_form
+from plainlearn.svm.points import Points, cheapest_form
 
 _MEGABYTE = 2**17  # in float64 values
 
@@ -178,7 +178,7 @@ class SVC(ClassifierMixin, Iterative, SupportVectors):
         members, costs = self._weigh(codes, weight)
 
         points, origin = self._place(X, weight, np.flatnonzero(costs))
-        problem = Problem(points, costs, self.tol, self.cache_size * _MEGABYTE, self.max_iter, [])
+        problem = Problem(points, costs, self.tol, self.cache_size * _MEGABYTE, self.max_iter)
         machines = [Machine(problem, *pair) for pair in combinations(members, 2)]
 
         with self._training(given, y, None) as training:
