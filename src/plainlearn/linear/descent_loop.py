@@ -1,7 +1,6 @@
 """The loop that ``GDRegressor`` and ``GDClassifier`` share: plan, take epochs, watch the cost."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,10 +9,9 @@ from scipy import sparse
 from plainlearn.core.arrays import Data, Floats
 from plainlearn.core.estimator import NOT_NEGATIVE, POSITIVE, one_of, whole
 from plainlearn.core.linear_classifier import LinearModel
-from plainlearn.core.losses import Loss
 from plainlearn.core.moments import Moments, measure
-from plainlearn.core.objective import Objective, Point
-from plainlearn.core.rows import Block, MemoryRows, Rows
+from plainlearn.core.objective import Objective
+from plainlearn.core.rows import MemoryRows, Rows
 from plainlearn.linear.automatic_rate import automatic
 from plainlearn.linear.batches import shuffle_seed
 from plainlearn.linear.descent_plan import LossKind, Plan
@@ -95,9 +93,7 @@ class Descent(LinearModel):
         if isinstance(rows, MemoryRows) and rows.n_rows == 1 and sparse.issparse(rows.X):
             rows = replace(rows, X=rows.X.toarray())  # no longer than the weights, and quicker
         plan = self._plan(rows, first)
-        # Small batches need neither the cost nor the gradient that they start from.
-        theta = self._start(plan, first)
-        point = plan.at(theta) if plan.batch_size is None else Point(theta, np.nan, np.empty(0))
+        point = plan.at(self._start(plan, first))
         if self.learning_rate != "auto":
             descent = Textbook(plan, float(self.learning_rate), self.n_steps_)
         else:  # the more has been seen, the less a few new rows should move the model
@@ -126,9 +122,7 @@ class Descent(LinearModel):
         weight = self.weight_seen_ * (rows.n_rows / self.n_samples_seen_)
 
         objective = self._objective(rows)
-        baseline = float(
-            rows.reduce(partial(_loss_of_zero_scores, objective.loss, objective.n_outputs)) / weight
-        )
+        baseline = objective.loss_at(objective.zeros()) / weight
         if not np.isfinite(baseline):
             raise ValueError(
                 "The values in y are too large to square in float64. Change their unit."
@@ -175,8 +169,3 @@ class Descent(LinearModel):
 
     def _objective(self, rows: Rows) -> Objective:
         raise NotImplementedError
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _loss_of_zero_scores(loss: Loss, n_outputs: int, block: Block) -> float:
-    return float(block.weight @ loss(np.zeros((len(block.y), n_outputs)), block.y).loss)
