@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn import linear_model
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
@@ -9,6 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import assert_survives_saving
 
 from plainlearn import Perceptron
+from plainlearn.core.row_access import shuffle
+from plainlearn.linear.batches import shuffle_seed
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -94,3 +96,11 @@ def test_partial_fit_goes_on_after_saving():
     assert_array_equal(online.coef_, Perceptron(shuffle=False, max_iter=1).fit(X, y).coef_)
     with pytest.raises(ValueError, match="classes must be passed"):
         Perceptron().partial_fit(X, y)
+
+
+def test_the_shuffle_makes_every_order_equally_likely():
+    orders = np.tile(np.arange(4), (4800, 1))
+    for random_state, order in enumerate(orders):
+        shuffle(order, shuffle_seed(random_state))
+    counts = np.unique(orders, axis=0, return_counts=True)[1]
+    assert len(counts) == 24 and stats.chisquare(counts).pvalue > 0.001
