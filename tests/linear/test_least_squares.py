@@ -251,6 +251,44 @@ def test_sparse_columns_keep_their_summary_but_not_their_rows(units):
     assert_allclose(model.summary().standard_errors, dense.summary().standard_errors)
 
 
+def words_beside(*columns, n_words):
+    words = sparse.random_array((len(columns[0]), n_words), density=0.02, rng=0)
+    coef = np.random.default_rng(1).normal(size=n_words)
+    return sparse.hstack([words, np.column_stack(columns)], "csr"), words @ coef, coef
+
+
+@pytest.mark.parametrize("n_words", [300, 1100])
+@pytest.mark.parametrize(("unit", "effect"), [(1e6, 1e-6), (1e6, 1), (1, 1e6), (1e-9, 1e6)])
+def test_one_sparse_column_does_not_hide_the_others(n_words, unit, effect):
+    size, flag = unit * np.resize([1, 1, 3, 3, 8, 8], 4000), np.arange(4000) % 2
+    X, y, coef = words_beside(size, flag, n_words=n_words)
+    model = LinearRegression().fit(X, y + effect * size + 20 * flag)
+    assert_allclose(model.coef_[:-2], coef, atol=1e-4)
+    assert_allclose(model.coef_[-2:], [effect, 20], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1, 273.15), (1.8, 32), (1e4, 0)])
+def test_sparse_columns_that_say_the_same_share_the_shortest_answer(unit, offset):
+    celsius = np.random.default_rng(0).normal(15, 8, 4000)
+    X, y, coef = words_beside(celsius, unit * celsius + offset, n_words=300)
+    model = LinearRegression().fit(X, y + celsius)
+    assert_allclose(model.coef_, [*coef, 1 / (1 + unit**2), unit / (1 + unit**2)], atol=1e-7)
+    assert model.rank_ == 301
+
+
+@pytest.mark.parametrize("unit", [1.8, 1e4])
+def test_iteration_does_not_follow_rounding_along_dependent_columns(unit):
+    celsius = np.random.default_rng(0).normal(15, 8, 4000)
+    X, y, coef = words_beside(celsius, unit * celsius + 32, n_words=1100)
+    model = LinearRegression().fit(X, y + 1e5 * celsius)
+    assert_allclose(model.coef_[:-2], coef, atol=1e-5)
+    assert np.abs(model.coef_).max() < 1e5
+    unexplained = np.random.default_rng(1).normal(size=4000)
+    for _ in range(3):
+        unexplained -= model.fit(X, unexplained).predict(X)
+    assert np.abs(model.coef_).max() < 1e-9
+
+
 @pytest.mark.parametrize("least", [1e-3, 2e-5, 1e-7])
 def test_wide_rows_that_are_nearly_dependent(least):
     rng = np.random.default_rng(0)

@@ -16,25 +16,27 @@ from plainlearn.core.row_access import kernel_rows
 from plainlearn.core.threads import map_items, row_blocks
 
 _LEAST_BLOCK = 40_000  # stored values; fewer are not worth waking a thread for
+_AMPLE_BLOCK = 500_000
 
 
 class SparseScatter:
-    """Multiplies by Σ w (x - origin)(x - origin)ᵀ, given that matrix's diagonal, ``squares``.
+    """Multiplies by Σ w (x - origin)(x - origin)ᵀ, given the ``length`` of each column of X - origin.
 
     >>> from scipy import sparse
     >>> X = sparse.csr_array([[1.0, 0], [3, 0]])
-    >>> SparseScatter(X, np.ones(2), np.array([2.0, 0]), np.array([2.0, 0])).times(np.eye(2))
+    >>> SparseScatter(X, np.ones(2), np.array([2.0, 0]), np.sqrt([2, 0])).times(np.eye(2))
     array([[2., 0.],
            [0., 0.]])
     """
 
-    def __init__(self, X: Matrix, weight: Floats, origin: Floats, squares: Floats) -> None:
-        shift = far_part(origin, weight.sum(), np.sqrt(squares))
+    def __init__(self, X: Matrix, weight: Floats, origin: Floats, length: Floats) -> None:
+        shift = far_part(origin, weight.sum(), length)
         X, self._rest = shifted(X, shift), origin - shift
         self._rows, self._weight = kernel_rows(X), kernel_ready(weight)
         # Each block has sums of its own, as long as a row, so it should hold many more values.
-        n_pairs = min(X.nnz // max(_LEAST_BLOCK, 2 * X.shape[1]) // 2, 1 + X.nnz // 1_000_000, 8)
-        self._blocks = row_blocks(X.shape[0], -(-X.shape[0] // max(2 * n_pairs, 1)))
+        most = min(X.nnz // max(_LEAST_BLOCK, 2 * X.shape[1]), 2 + X.nnz // _AMPLE_BLOCK, 16)
+        n_blocks = max(most - most % 2, 1)  # an odd one out would leave a core idle
+        self._blocks = row_blocks(X.shape[0], -(-X.shape[0] // n_blocks))
 
     def times(self, vectors: Floats) -> Floats:
         """The product with each row of ``vectors``."""

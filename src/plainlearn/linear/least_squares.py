@@ -11,12 +11,13 @@ At the minimum the gradient is zero. For centred X and y, that is the normal equ
 
     (XᵀX + αI) w = Xᵀy,    b = mean(y) - w · mean(x)
 
-XᵀX and Xᵀy are moments, so one pass over the rows is enough, however many there are.
+XᵀX and Xᵀy are moments, so one pass over the rows is enough, however many there are. That is the
+route for *tall* data. *Wide* data has a smaller equation, with a number for each pair of rows. With
+many sparse columns either matrix would dwarf X itself, so the answer is reached by *iteration*.
 """
 
 import warnings
 from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 from typing import Any, Self
 
@@ -35,14 +36,17 @@ from plainlearn.core.outputs import require_finite_answer
 from plainlearn.core.rows import MemoryRows, Rows, training_rows
 from plainlearn.core.stored import require
 from plainlearn.linear.least_squares_direct import solve_tall, solve_wide
-from plainlearn.linear.least_squares_iterative import solve_by_conjugate_gradients, solve_positive
-from plainlearn.linear.least_squares_problem import Details, Problem, Solution, details_of
+from plainlearn.linear.least_squares_iterative import (
+    solve_by_conjugate_gradients,
+    solve_quickly_or_directly,
+)
+from plainlearn.linear.least_squares_positive import solve_positive
+from plainlearn.linear.least_squares_problem import Details, Problem, Solution
 from plainlearn.linear.objective import SquaredCost
 from plainlearn.linear.summary import FitErrors, Summary, least_squares_summary
 
 _MAX_SPARSE_GRAM = 1024  # columns
-_FEW_STEPS = 200
-_SMALL_ENOUGH_TO_DENSIFY = 1 << 20
+_SMALL_ENOUGH_TO_DENSIFY = 1 << 20  # cells
 
 
 class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
@@ -75,11 +79,8 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
         route = self._route(rows)
         moments = measure(self, rows, full=route in ("tall", "positive"), targets=True)
         problem = Problem(rows, moments, self.fit_intercept)
-        if route == "iterative" and rows.n_features <= _MAX_SPARSE_GRAM and not np.any(alpha):
-            solution = self._solve_putting_off_details(problem, alpha)
-        else:
-            solution = _solve_each_target(partial(self._solve, problem, route), problem, alpha)
-            self._details: Details | Problem = details_of(problem, solution)
+        solution = _solve_each_target(partial(self._solve, problem, route), problem, alpha)
+        self._details: Details = solution.details
         if not solution.has_converged:
             message = "Least squares had not converged by its last step. A larger alpha would help."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -109,37 +110,12 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
     def _solve(self, problem: Problem, route: str, alpha: float) -> Solution:
         if route == "positive":
             return solve_positive(problem, alpha)
+        if route == "iterative" and not alpha and problem.n_features <= _MAX_SPARSE_GRAM:
+            return solve_quickly_or_directly(problem, self.tol)
         if route == "iterative":
             max_iter = getattr(self, "max_iter", None)
             return solve_by_conjugate_gradients(problem, alpha, self.tol, max_iter)
         return (solve_wide if route == "wide" else solve_tall)(problem, alpha)
-
-    def _solve_putting_off_details(self, problem: Problem, alpha: Data) -> Solution:
-        """If a few steps reach the answer, XᵀX can wait until a summary or the rank is wanted."""
-        descend = partial(solve_by_conjugate_gradients, problem, tol=self.tol, max_iter=_FEW_STEPS)
-        solution = _solve_each_target(descend, problem, alpha)
-        if solution.has_converged:
-            self._details = deepcopy(problem)  # the caller may change X meanwhile
-        else:
-            solution, self._details = self._solve_directly(problem)
-        return solution
-
-    def _solve_directly(self, problem: Problem) -> tuple[Solution, Details]:
-        moments = measure(self, problem.rows, full=True, targets=True)
-        problem = Problem(problem.rows, moments, problem.fit_intercept)
-        solution = solve_tall(problem, 0.0)
-        return solution, details_of(problem, solution)
-
-    def _detailed(self) -> Details:
-        if isinstance(details := self._details, Problem):
-            with one_blas_thread():
-                self._details = details = self._solve_directly(details)[1]
-        return details
-
-    def __getstate__(self) -> Any:
-        if hasattr(self, "_details"):
-            self._detailed()  # a pickle must not give away the training rows
-        return super().__getstate__()
 
     def predict(self, X: Data) -> Floats:
         """``X @ coef_.T + intercept_``."""
@@ -153,7 +129,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
         rows. With several targets, ``target`` is the position of the one to describe.
         """
         check_is_fitted(self)
-        errors = self._detailed().errors
+        errors = self._details.errors
         if errors is None:
             raise ValueError(
                 "summary() needs a fit with no penalty, positive=False and more rows than "
@@ -162,7 +138,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, SquaredCost, Estimator):
         return least_squares_summary(self, errors, level, target)
 
     def _to_stored(self) -> dict[str, Any]:
-        errors = self._detailed().errors
+        errors = self._details.errors
         return super()._to_stored() | (errors._asdict() if errors else {})
 
     def _from_stored(self, fields: dict[str, Any]) -> None:
@@ -271,12 +247,12 @@ class LinearRegression(_LeastSquares):
     @property
     def rank_(self) -> int | None:
         """The number of independent columns, judged apart from their units."""
-        return self._detailed().rank
+        return self._details.rank
 
     @property
     def singular_(self) -> Floats | None:
         """The singular values of the centred X, worked out when asked for; None with ``rank_``."""
-        root = self._detailed().root
+        root = self._details.root
         if root is None or root.ndim == 1:
             return root
         with one_blas_thread():

@@ -24,7 +24,8 @@ from scipy.linalg import lapack
 from plainlearn.core.arrays import Floats, Ints, cached_rows
 from plainlearn.core.products import centred_copy, column_products
 from plainlearn.core.rows import Block, MemoryRows
-from plainlearn.linear.least_squares_problem import Problem, Solution
+from plainlearn.linear.least_squares_problem import Details, Problem, Solution
+from plainlearn.linear.summary import FitErrors
 
 # Each bounds a reciprocal condition number: at 1e-5, a solve loses five of its sixteen digits.
 _TRUSTED = 1e-5
@@ -159,15 +160,16 @@ def _conclude(problem: Problem, found: _Elimination, alpha: float, solver: str) 
     coef = _steadiest(found, problem.length, problem.noise)[: problem.n_features]
     if alpha:
         return Solution(coef, solver)
-    n_dependent = len(found.dependent)
-    return Solution(
-        coef,
-        solver,
-        rank=len(found.independent),
-        root=np.hstack([found.triangle, found.triangle @ found.mixes[:, :n_dependent]]),
+    rank, n_dependent, weight = len(found.independent), len(found.dependent), problem.moments.weight
+    errors = FitErrors(
+        total_weight=float(weight),
+        degrees_of_freedom=float(weight) - rank - problem.fit_intercept,
         residual_squares=found.residual_squares[n_dependent:].clip(0),
+        total_squares=problem.length[problem.n_features :] ** 2,
         variance_factors=_variance_factors(problem, found),
     )
+    root = np.hstack([found.triangle, found.triangle @ found.mixes[:, :n_dependent]])
+    return Solution(coef, solver, details=Details(rank, root, errors))
 
 
 def _steadiest(found: _Elimination, length: Floats, noise: Floats) -> Floats:
@@ -248,7 +250,7 @@ def solve_wide(problem: Problem, alpha: float) -> Solution:
     if alpha:
         return Solution(coef, "cholesky")
     root = factor - np.outer(factor @ empty, empty) if problem.fit_intercept else factor
-    return Solution(coef, "cholesky", rank=len(X) - problem.fit_intercept, root=root)
+    return Solution(coef, "cholesky", details=Details(len(X) - problem.fit_intercept, root))
 
 
 def _wide_by_qr(problem: Problem, X: Floats, y: Floats, alpha: float) -> Solution:

@@ -20,6 +20,14 @@ from plainlearn.linear.summary import FitErrors
 _ROUNDING = 1e-13  # a generous bound on what rounding does to a column, as a share of its length
 
 
+class Details(NamedTuple):
+    """What a direct fit with no penalty learns beside the coefficients."""
+
+    rank: int | None = None
+    root: Any = None  # a small matrix with the singular values of the centred X
+    errors: FitErrors | None = None
+
+
 class Solution(NamedTuple):
     """Coefficients of shape (features, targets), and whatever else the solver found out."""
 
@@ -27,10 +35,7 @@ class Solution(NamedTuple):
     solver: str
     n_iter: int = 1
     has_converged: bool = True
-    rank: int | None = None
-    root: Any = None  # a small matrix with the singular values of the centred X
-    residual_squares: Any = None
-    variance_factors: Any = None  # the diagonal of (XᵀX)⁻¹, with the intercept first
+    details: Any = Details()
 
 
 class Problem:
@@ -65,34 +70,9 @@ class Problem:
         """A function that multiplies each row of its argument by XᵀX, without forming that."""
         rows, of_X = self.rows, slice(self.n_features)
         if isinstance(rows, MemoryRows) and sparse.issparse(rows.X):
-            return SparseScatter(
-                rows.X, rows.weight, self.origin[of_X], self.length[of_X] ** 2
-            ).times
+            return SparseScatter(rows.X, rows.weight, self.origin[of_X], self.length[of_X]).times
         no_targets = (0, self.n_targets), (0, 0)
         return lambda vectors: self.multiply(np.pad(vectors.T, no_targets))[0].T
-
-
-class Details(NamedTuple):
-    """What a direct fit with no penalty learns beside the coefficients."""
-
-    rank: int | None
-    root: Any
-    errors: FitErrors | None
-
-
-def details_of(problem: Problem, solution: Solution) -> Details:
-    """Keep what ``rank_``, ``singular_`` and ``summary`` need, and let go of the rows."""
-    if solution.residual_squares is None:
-        return Details(solution.rank, solution.root, None)
-    weight = float(problem.moments.weight)
-    errors = FitErrors(
-        total_weight=weight,
-        degrees_of_freedom=weight - (solution.rank or 0) - problem.fit_intercept,
-        residual_squares=solution.residual_squares,
-        total_squares=problem.length[problem.n_features :] ** 2,
-        variance_factors=solution.variance_factors,
-    )
-    return Details(solution.rank, solution.root, errors)
 
 
 def _multiply_block(

@@ -70,18 +70,18 @@ def _is_rounding(mix_of_rows: Floats, centred: Floats) -> bool:
 
 def axes_of_sparse(X: Matrix, moments: Moments, count: int) -> tuple[Floats, Floats] | None:
     """A few axes of sparse rows, with no matrix of products; None if that would be less exact."""
-    n_rows, n_columns = X.shape
+    (n_rows, n_columns), length = X.shape, np.sqrt(moments.squares)
     if n_rows >= n_columns:
-        times = SparseScatter(X, np.ones(n_rows), moments.mean, moments.squares).times
+        times = SparseScatter(X, np.ones(n_rows), moments.mean, length).times
     else:  # as in axes_of_rows. Centring the rows is the same as centring the mixes of them.
-        X = shifted(X, far_part(moments.mean, n_rows, np.sqrt(moments.squares)))
+        X = shifted(X, far_part(moments.mean, n_rows, length))
         by_column = X.T
 
         def times(vectors: Floats) -> Floats:
             images = map_items(lambda vector: X @ (by_column @ vector), [*_centred(vectors)])
             return _centred(np.array(images))
 
-    width = min(count, 2 if count <= 16 else 4)
+    width = min(count, 2 if count <= 16 else 4)  # one vector could not tell of equal eigenvalues
     found = by_lanczos(times, min(X.shape), count, width, most_products=4 * min(X.shape))
     if not found:
         return None
@@ -96,9 +96,12 @@ def _centred(vectors: Floats) -> Floats:
 
 
 def _largest_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """The fewer that are wanted, the less of the whole problem needs solving."""
     size = len(matrix)
     if size >= 500 and size >= 12 * count:
-        found = by_lanczos(lambda rows: affine(matrix, rows.T).T, size, count, 8, size // 2)
+        found = by_lanczos(
+            lambda rows: affine(matrix, rows.T).T, size, count, width=8, most_products=size // 2
+        )
         if found:
             return found
     if size >= 16 and size >= 8 * count:
