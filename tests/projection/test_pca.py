@@ -144,3 +144,12 @@ def test_equal_variances_of_sparse_columns_are_all_found(n_categories):
     expected = np.linalg.eigvalsh(np.cov(X.T))[::-1][:9]
     assert_allclose(model.explained_variance_, expected, atol=1e-12)
     assert_allclose(model.components_ @ model.components_.T, np.eye(9), atol=1e-9)
+
+
+def test_many_sparse_columns_are_added_to_only_after_partial_fit():
+    X = sparse.random_array((600, 300), density=0.02, rng=0, format="csr")
+    whole = PCA(2).fit(X)
+    with pytest.raises(ValueError, match="partial_fit for the first batch"):
+        whole.partial_fit(X)
+    in_batches = PCA(2).partial_fit(X[:400]).partial_fit(X[400:])
+    assert_allclose(in_batches.components_, whole.components_, atol=1e-10)

@@ -28,7 +28,7 @@ from plainlearn.core.simd import if_less, lanes, load, multiply_add, splat, stor
 LEAST_SQUARE = 1e-300  # stands in for a square that would round to zero
 _LANES = lanes(np.float64)
 _LINE = 8  # float64 values in a cache line
-_SHORT_ROW = 24
+_SHORT_ROW = 24  # columns
 _BLAS_ROW = 512  # BLAS first copies its input to a layout of its own, which only pays from here
 _NOTHING_AHEAD = np.empty(0, np.intp)
 

@@ -13,15 +13,7 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from plainlearn.core.arrays import (
-    Array,
-    Data,
-    Floats,
-    Matrix,
-    cached_rows,
-    kernel_ready,
-    shared_rows,
-)
+from plainlearn.core.arrays import Array, Data, Floats, Matrix, kernel_ready, shared_rows
 from plainlearn.core.checks import check_features, require_finite
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting
 from plainlearn.core.history import Reporting
@@ -153,19 +145,7 @@ class StandardScaler(Reporting, OneToOneFeatureMixin, TransformerMixin, Estimato
         scale = kernel_ready(self.scale_ if self.with_std else np.ones(X.shape[1]))
         if sparse.issparse(X):
             require_finite(self, X, allow_nan=True)
-            values, apply = (
-                np.empty(X.nnz, float_type(given)),
-                np.multiply if inverse else np.divide,
-            )
-            map_blocks(
-                lambda at: apply(X.data[at], scale.take(X.indices[at]), out=values[at]),
-                X.nnz,
-                cached_rows(1),
-            )
-            parts = values, X.indices.copy(), X.indptr.copy()
-            kind = sparse.csr_matrix if sparse.isspmatrix(given) else sparse.csr_array
-            return kind(parts, X.shape)
-
+            return _rescale_sparse(X, scale, inverse, like=given)
         scaled, has_infinity = _rescale_dense(X, mean, scale, inverse)
         if has_infinity:
             require_finite(self, X, allow_nan=True)
@@ -214,6 +194,17 @@ def _moments_of_known_values(block: Block) -> Moments:
         filled = np.where(known, part, mean[columns])
         squares[columns] = block_moments(Block(filled, None, block.weight)).squares
     return Moments(weight, np.where(weight > 0, mean, 0)[:, None], squares[:, None])
+
+
+def _rescale_sparse(X: Matrix, scale: Floats, inverse: bool, like: Matrix) -> Matrix:
+    values, apply = np.empty(X.nnz, float_type(like)), np.multiply if inverse else np.divide
+
+    def rescale(part: slice) -> None:
+        apply(X.data[part], scale.take(X.indices[part]), out=values[part])
+
+    map_blocks(rescale, X.nnz, shared_rows(X.nnz, 2))
+    kind = sparse.csr_matrix if sparse.isspmatrix(like) else sparse.csr_array
+    return kind((values, X.indices.copy(), X.indptr.copy()), X.shape)
 
 
 def _rescale_dense(X: Array, mean: Floats, scale: Floats, inverse: bool) -> tuple[Floats, bool]:

@@ -7,9 +7,9 @@ up to three stages, and most data stops at the first:
 2. If few digits are left, take the residuals from the rows again and solve for a correction.
 3. If none are left, get R from a QR factorisation of the rows, which squares nothing.
 
-If a column may be dependent, both factorisations take the most independent column next, judged on
-scaled columns so that units do not matter. The columns left at the end are mixes of the others.
-Then many w fit equally well, and we return the shortest, as the pseudo-inverse does.
+Both factorisations take the most independent column next, judged on scaled columns so that units
+do not matter. Any columns left at the end are mixes of the others. Then many w fit equally well,
+and we return the shortest, as the pseudo-inverse does.
 
 Björck, "Numerical Methods for Least Squares Problems" (1996), chapters 2 and 6.
 """
@@ -64,10 +64,11 @@ def _by_cholesky(problem: Problem, alpha: float) -> _Elimination | None:
     scaled /= size
     scaled /= size[:, None]
     np.fill_diagonal(scaled, 1)
-    least = 10 * (problem.noise[columns] / size).max()  # any less of a column is rounding error
-    factor, order, health = _factor(scaled.T, least)
-    rank = len(factor)
-    drowned = factor[-1, -1] < least
+    norm = lapack.dlange("1", scaled.T)
+    factor, order, rank, _ = lapack.dpstrf(scaled.T, _DOUBTFUL, overwrite_a=True)
+    factor, order = np.tril(factor.T[:rank, :rank]).T, order - 1
+    health = lapack.dpocon(factor, norm)[0]
+    drowned = factor[-1, -1] < 10 * (problem.noise[columns] / size).max()  # in rounding error
     if health < _CORRECTABLE or drowned or (alpha and rank < len(columns)):
         return None
 
@@ -83,20 +84,6 @@ def _by_cholesky(problem: Problem, alpha: float) -> _Elimination | None:
         found = _corrected(problem, found, explained, alpha)
     unexplained = np.sqrt(found.residual_squares[: len(dependent)].clip(0))
     return found if (unexplained <= _slack(found, problem.noise)).all() else None
-
-
-def _factor(scaled: Floats, least: float) -> tuple[Floats, Ints, float]:
-    """R for the independent columns, the order of all, and R's reciprocal condition number.
-
-    Choosing the order is slow, and matters only if some column may be dependent.
-    """
-    norm = lapack.dlange("1", scaled)
-    factor, failed = lapack.dpotrf(scaled)
-    if not failed and (health := lapack.dpocon(factor, norm)[0]) > max(10 * _DOUBTFUL, least**2):
-        return factor, np.arange(len(factor)), health
-    factor, order, rank, _ = lapack.dpstrf(scaled, _DOUBTFUL, overwrite_a=True)
-    factor = np.tril(factor.T[:rank, :rank]).T
-    return factor, order - 1, lapack.dpocon(factor, norm)[0]
 
 
 def _corrected(

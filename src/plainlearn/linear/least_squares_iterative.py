@@ -85,7 +85,8 @@ def _left_unscaled(problem: Problem, alpha: float) -> Any:
 def _beside_the_usual(problem: Problem, alpha: float) -> Floats:
     """Each column's curvature over the median; 1 for a constant."""
     curvature, varies = problem.length[: problem.n_features] ** 2 + alpha, problem.varies
-    return np.where(varies, curvature / (np.median(curvature[varies]) if varies.any() else 1), 1)
+    usual = np.median(curvature[varies]) if varies.any() else 1
+    return np.where(varies, curvature / usual, 1)
 
 
 @kernel(borrows=True, reorder=True)

@@ -40,6 +40,7 @@ def by_lanczos(
 def _search(
     times: Times, size: int, count: int, width: int, most_products: int
 ) -> tuple[Floats, Floats] | None:
+    # Runners-up are kept too, which hastens the last one wanted. The sizes were found by timing.
     n_kept = count + max(count // 3, 4 * width)
     room = n_kept + width * max(2 * count // 3 // width, 24 // width, 6)
     if room + width > size:

@@ -224,7 +224,7 @@ class LinearDiscriminantAnalysis(
         self._scores_at_xbar, self._score_spread = priors - at_means / 2, 1.0
         if len(means) == 2:
             self._scores_at_xbar = np.diff(priors) - at_means.mean()
-            self._score_spread += np.ptp(at_means)
+            self._score_spread += np.ptp(at_means)  # log-odds this far apart can spare digits
 
     def _find_axes(self, centres: Floats, whitening: Floats, scale: Floats, n_axes: int) -> None:
         between = centres * np.sqrt(self.priors_)[:, None]

@@ -6,6 +6,9 @@ eigenvalue is that variance. The next does the same at right angles to the first
 
 Keeping k of them gives the flat, k-dimensional sheet that lies closest to the rows.
 
+Σ has a number for each pair of columns. For wide data we use the pairs of rows instead, which give
+the same axes. For many sparse columns we form neither, and only multiply vectors by Σ.
+
 Pearson, "On lines and planes of closest fit to systems of points in space" (1901).
 """
 
@@ -34,7 +37,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Project rows onto the directions in which they vary most.
 
     Columns are centred but not scaled, so put a StandardScaler first if their units differ.
-    Sparse X, such as text, stays sparse if ``n_components`` is a number well below its sides.
+    Sparse X, such as text, stays sparse if ``n_components`` is at most 1/8 of its shorter side.
 
     Parameters
     ----------
