@@ -164,6 +164,14 @@ def test_many_factors_find_tastes_beneath_a_mean_that_was_left_in():
     assert model.score(pairs, stars) > 0.99
 
 
+def test_more_factors_than_ratings_fit_exactly_without_a_penalty():
+    random = np.random.default_rng(0)
+    pairs = np.column_stack(np.divmod(random.permutation(1500 * 200)[:7000], 200))
+    stars = random.normal(size=7000)
+    model = MatrixFactorization(20, alpha=0, bias_alpha=0, random_state=0).fit(pairs, stars)
+    np.testing.assert_allclose(model.predict(pairs), stars, atol=1e-6)
+
+
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         fit(max_iter=2)

@@ -203,12 +203,12 @@ def _descend(
     """Conjugate gradients: go downhill, by ways that spoil no earlier step. Returns the cost."""
     w, ridge, ease, slope, way, bend = search
     cost = _pull(lists, row, mean, other, w, ridge, slope, True)
-    before = np.inf
+    before, flat = np.inf, _ROUNDING**2 * cost  # a slope that is only rounding leads astray
     for taken in range(size):
         steepness = 0.0
         for a in range(size):
             steepness += ease[a] * slope[a] * slope[a]
-        if not steepness > _ROUNDING**2 * abs(cost):
+        if not steepness > flat:
             break
         for a in range(size):
             way[a] = way[a] * (steepness / before) - ease[a] * slope[a]
