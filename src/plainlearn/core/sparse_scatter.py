@@ -20,7 +20,7 @@ _AMPLE_BLOCK = 500_000
 
 
 class SparseScatter:
-    """Multiplies by Σ w (x - origin)(x - origin)ᵀ, given the ``length`` of each column of X - origin.
+    """Multiplies by Σ w (x - origin)(x - origin)ᵀ, given the ``length`` of each centred column.
 
     >>> from scipy import sparse
     >>> X = sparse.csr_array([[1.0, 0], [3, 0]])

@@ -60,7 +60,8 @@ class _Descent:
         products, squares = self.problem.multiply(residuals[:, None])
         downhill = products[:, 0] - self.alpha * w
         direction = self.scale * downhill
-        steepness, slope = downhill @ direction, np.sqrt(downhill @ (self.flatness * downhill))
+        steepness = float(downhill @ direction)
+        slope = float(np.sqrt(downhill @ (self.flatness * downhill)))
         enough = max(enough, self.tol * slope, self.rounding * np.sqrt(squares[0]))
         columns, n_steps = (w, downhill, direction, self.scale, self.flatness), 0
         while slope > enough and n_steps < most_steps:
