@@ -5,12 +5,8 @@ With a for a layer's inputs, and δ for the slopes of the cost with respect to i
     δ of the layer below = δ Wᵀ · g'(a)        dW = aᵀ δ        db = Σ δ, over the rows
 """
 
-from typing import NamedTuple
-
-from numpy.typing import DTypeLike
-
 from plainlearn.core.arrays import Floats
-from plainlearn.core.kernels import kernel, step
+from plainlearn.core.kernels import step
 from plainlearn.core.simd import if_less, multiply_add, splat
 from plainlearn.nn.compiled_forward import (
     RELU,
@@ -19,34 +15,23 @@ from plainlearn.nn.compiled_forward import (
     DenseChain,
     Feed,
     Units,
-    columns_of,
+    layer_of,
     weights_of,
 )
 from plainlearn.nn.instructions import get, put
-from plainlearn.nn.products import Grid, multiply
-
-
-class Tables(NamedTuple):
-    """The output and the slope of every unit, for some rows."""
-
-    a: Units
-    delta: Units
-
-    @classmethod
-    def of(cls, chain: DenseChain, n_rows: int, dtype: DTypeLike) -> "Tables":
-        return cls(chain.new_units(n_rows, dtype), chain.new_units(n_rows, dtype))
+from plainlearn.nn.products import Grid, multiply, rows_of
 
 
 @step
-def backward(chain: DenseChain, theta: Floats, tables: Tables, rows: slice, panel: Floats) -> None:
+def backward(
+    chain: DenseChain, theta: Floats, a: Units, delta: Units, rows: slice, panel: Floats
+) -> None:
     """Fill in these rows of δ, given the last layer's."""
-    values, starts, columns = tables.delta.grid
     for layer in range(len(chain.activations) - 1, 0, -1):
-        (W, b), below = weights_of(chain, theta, layer), columns_of(chain, layer - 1)
-        above = Grid(values, starts[rows], columns[columns_of(chain, layer)])
-        delta = tables.delta.table[rows, below]
-        multiply(above, W.T, b[:0], delta, panel)
-        _activate_backward(chain.activations[layer - 1], tables.a.table[rows, below], delta, panel)
+        W, b = weights_of(chain, theta, layer)
+        below, outputs = layer_of(delta, layer - 1, rows).table, layer_of(a, layer - 1, rows).table
+        multiply(layer_of(delta, layer, rows).grid, W.T, b[:0], below, panel)
+        _activate_backward(chain.activations[layer - 1], outputs, below, panel)
 
 
 @step
@@ -64,29 +49,19 @@ def _activate_backward(activation: int, outputs: Floats, delta: Floats, panel: F
             put(delta, i, j, slope)
 
 
-@kernel(borrows=True, inner=True)
+@step
 def find_gradient(
-    chain: DenseChain,
-    X: Feed,
-    fed: slice,
-    tables: Tables,
-    layer: int,
-    inputs: slice,
-    gradient: Floats,
-    panel: Floats,
+    X: Feed, fed: slice, a: Units, layer: int, run: slice, delta: Floats, out: Floats, panel: Floats
 ) -> None:
-    """dW for a run of a layer's inputs, and db if there is room. The tables hold ``X[fed]``."""
-    n_rows, n_inputs = fed.stop - fed.start, inputs.stop - inputs.start
-    table = gradient.reshape(-1, chain.sizes[layer + 1])
-    dW, delta = table[:n_inputs, :], tables.delta.table[:n_rows, columns_of(chain, layer)]
+    """dW for a run of a layer's inputs, then db if ``out`` has room. a and δ are for ``X[fed]``."""
+    n_rows, n_inputs = len(delta), run.stop - run.start
+    table = out.reshape(-1, delta.shape[1])
+    dW = table[:n_inputs, :]
     if layer == 0 and len(X.ends):
-        _multiply_sparse_columns(X, fed.start, inputs.start, delta, dW)
+        _multiply_sparse_columns(X, fed.start, run.start, delta, dW)
     else:
-        a, rows, columns = X.grid.values, X.grid.rows[fed], X.grid.columns
-        if layer > 0:
-            a, rows, columns = tables.a.grid
-            columns = columns[columns_of(chain, layer - 1)]
-        multiply(Grid(a, columns[inputs], rows[:n_rows]), delta, delta[:0], dW, panel)
+        inputs = layer_of(a, layer - 1, slice(0, n_rows)).grid if layer else rows_of(X.grid, fed)
+        multiply(Grid(inputs.values, inputs.columns[run], inputs.rows), delta, delta[:0], dW, panel)
     if len(table) > n_inputs:
         for j in range(0, table.shape[1], panel.shape[1]):
             total = splat(panel, 0)

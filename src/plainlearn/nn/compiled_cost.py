@@ -3,11 +3,8 @@
 The step for a batch has two stages, and each is cut into tasks for the threads:
 
 1. By rows. Take a shard of the batch forward and back, and keep each unit's output a and slope δ.
-2. By weights. Add the penalty to a block of the gradient, and move those weights.
-
-Between them lies the gradient aᵀδ, and passing numbers from core to core is slow. A small network
-has fewer weights than a shard has a and δ, so each shard works out its own part of the gradient.
-A large one leaves that to stage 2, where a block is used at once, while it is in the cache.
+2. By weights. Work out a block of the gradient aᵀδ, add the penalty, and move those weights while
+   the block is still in the cache.
 
 The cuts depend on the data alone, so the bits are the same on any number of threads. A stage may
 last only microseconds, far less than it takes to wake a thread. So the threads stay in the kernel,
@@ -21,11 +18,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainlearn.core.arrays import Floats, Ints, kernel_ready
+from plainlearn.core.arrays import Array, Floats, Ints, kernel_ready
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.threads import map_items, row_blocks, thread_count
-from plainlearn.nn.compiled_backward import Tables, backward, find_gradient
-from plainlearn.nn.compiled_forward import DenseChain, Feed, columns_of, forward
+from plainlearn.nn.compiled_backward import backward, find_gradient
+from plainlearn.nn.compiled_forward import DenseChain, Feed, Units, forward, layer_of
 from plainlearn.nn.compiled_losses import OUTPUTS, judge
 from plainlearn.nn.cost import Cost, Noise, Result, add_penalty
 from plainlearn.nn.instructions import advance, read
@@ -37,8 +34,13 @@ _SHARD_ROWS = 126
 _SUMMED_ROWS = 480  # at a time, for the gradient over all rows
 _THREAD_WORK = 200_000  # multiplications of a step's forward pass that repay one more thread
 _WAKING_WORK = 1_000_000  # and of the whole epoch's
-_UNINTERRUPTED_WORK = 1_000_000_000
-_PATIENCE = 200_000  # looks at the counters, before a thread leaves its core to others for a while
+_UNINTERRUPTED_WORK = 200_000_000  # then a thread goes back to Python, which notices Ctrl-C
+_MOVE_WORK, _STEP_WORK = 8, 10_000  # moving a weight, and a step's upkeep, in multiplications
+_PATIENCE = 20_000  # looks at the counters, before a waiting thread takes a nap
+_SHORTEST_NAP, _LONGEST_NAP = 0.0001, 0.004  # in seconds
+
+# The rows of a layer's W from top to bottom. They are theta[start:stop], with b if it comes next.
+_BLOCK = np.dtype([(name, np.intp) for name in ("layer", "top", "bottom", "start", "stop")])
 
 
 class Epoch(NamedTuple):
@@ -61,8 +63,9 @@ class Job(NamedTuple):
     rates: Floats
     batch_rows: int
     shard_rows: int
-    blocks: Ints  # each is a layer, a run of rows of its W, and the same run of theta
-    parts: Floats  # of the gradient, for each shard; none if the network is large
+    blocks: Array
+    a: Units  # for the rows of one batch
+    delta: Units
     losses: Floats  # of each row
     squares: Floats  # Σ W², at each step for each block
 
@@ -97,8 +100,7 @@ class CompiledCost(Cost):
         return Epoch(Feed.of(self.rows.inputs, order), targets, share, strength, output)
 
     @cached_property
-    def _blocks(self) -> Ints:
-        """A layer's last block takes the bias along, which lies right after it."""
+    def _blocks(self) -> Array:
         blocks, start = [], 0
         for layer, (n_inputs, n_units) in enumerate(w.shape for w in self.network.weights[::2]):
             most = max(_BLOCK_WEIGHTS / n_units, _BLOCK_ROWS)
@@ -106,7 +108,7 @@ class CompiledCost(Cost):
                 stop = start + (rows.stop - rows.start + (rows.stop == n_inputs)) * n_units
                 blocks.append((layer, rows.start, rows.stop, start, stop))
                 start = stop
-        return np.array(blocks, np.intp)
+        return np.array(blocks, _BLOCK)
 
     def _run(
         self, theta: Floats, epoch: Epoch, batch_rows: int, rule: Rule, rates: Floats
@@ -115,13 +117,11 @@ class CompiledCost(Cost):
         chain, blocks = self.network.compiled, self._blocks
         assert chain is not None
         shard_rows = max(_even_cut(batch_rows, _SHARD_ROWS), 2 * TILE_ROWS)
-        n_shards = ceil(batch_rows / shard_rows)
-        is_small = len(theta) < 2 * shard_rows * chain.columns[-1]
-        parts = np.empty((n_shards * is_small, len(theta)), theta.dtype)
+        units = chain.new_units(batch_rows, theta.dtype), chain.new_units(batch_rows, theta.dtype)
         costs = np.empty(len(epoch.share)), np.empty((len(rates), len(blocks)))
-        job = Job(chain, theta, epoch, rule, rates, batch_rows, shard_rows, blocks, parts, *costs)
-        work = self.network.work(self.rows.inputs, batch_rows) + 8 * len(theta)
-        _share_out(job, n_shards + len(blocks), work)
+        job = Job(chain, theta, epoch, rule, rates, batch_rows, shard_rows, blocks, *units, *costs)
+        work = self.network.work(self.rows.inputs, batch_rows) + _MOVE_WORK * len(theta)
+        _share_out(job, ceil(batch_rows / shard_rows) + len(blocks), work + _STEP_WORK)
         return job.losses, 0.5 * epoch.strength * job.squares.sum(axis=1)
 
 
@@ -131,18 +131,20 @@ def _even_cut(n_rows: int, most: float) -> int:
 
 
 def _share_out(job: Job, step_tasks: int, step_work: int) -> None:
+    """A thread that waits in vain naps, ever longer: the one it waits for may need its core."""
     n_steps, dtype = len(job.rates), job.theta.dtype
     worthwhile = min(step_work // _THREAD_WORK, n_steps * step_work // _WAKING_WORK, step_tasks)
     stint = ceil(step_tasks * _UNINTERRUPTED_WORK / step_work)
     claimed, finished = np.zeros(1, np.int64), np.zeros(1, np.int64)
-    shared = None if len(job.parts) else Tables.of(job.chain, job.batch_rows, dtype)
 
     def help_out(_: int) -> None:
-        tables = shared or Tables.of(job.chain, job.shard_rows, dtype)
-        room = np.empty((job.blocks[:, 4] - job.blocks[:, 3]).max(), dtype)
+        room, nap = np.empty((job.blocks["stop"] - job.blocks["start"]).max(), dtype), 0.0
         try:
-            while not _work(job, claimed, finished, stint, tables, room, new_panel(dtype)):
-                time.sleep(0)
+            while claimed[0] < n_steps * step_tasks:
+                if nap:
+                    time.sleep(nap)
+                n_done = _work(job, claimed, finished, stint, room, new_panel(dtype))
+                nap = 0.0 if n_done else min(2 * nap or _SHORTEST_NAP, _LONGEST_NAP)
         finally:
             claimed[0] = n_steps * step_tasks  # after Ctrl-C, the others must not go on
 
@@ -150,66 +152,50 @@ def _share_out(job: Job, step_tasks: int, step_work: int) -> None:
 
 
 @kernel(borrows=True)
-def _work(
-    job: Job, claimed: Ints, finished: Ints, stint: int, tables: Tables, room: Floats, panel: Floats
-) -> bool:
-    """Do up to ``stint`` tasks, unless the wait is too long. Returns whether none is left."""
-    n_shards, looks = ceil(job.batch_rows / job.shard_rows), 0
-    while stint and looks < _PATIENCE:
+def _work(job: Job, claimed: Ints, finished: Ints, stint: int, room: Floats, panel: Floats) -> int:
+    """Do up to ``stint`` tasks, unless the wait is too long, and return how many were done."""
+    n_shards, n_done, looks = ceil(job.batch_rows / job.shard_rows), 0, 0
+    while n_done < stint and looks < _PATIENCE:
         task, looks = read(claimed), looks + 1
         turn, place = divmod(task, n_shards + len(job.blocks))
         if turn >= len(job.rates):
-            return True
+            break
         in_earlier_stages = task - (place if place < n_shards else place - n_shards)
         if read(finished) < in_earlier_stages or not advance(claimed, task):
             continue
         batch = slice(turn * job.batch_rows, min((turn + 1) * job.batch_rows, len(job.losses)))
         if place >= n_shards:
-            _move_block(job, turn, batch, place - n_shards, tables, room, panel)
+            _move_block(job, turn, batch, place - n_shards, room, panel)
         elif batch.start + place * job.shard_rows < batch.stop:  # the last batch may be short
-            _backpropagate(job, batch, place, tables, panel)
+            _backpropagate(job, batch, place * job.shard_rows, panel)
         while not advance(finished, read(finished)):
             pass
-        stint, looks = stint - 1, 0
-    return False
+        n_done, looks = n_done + 1, 0
+    return n_done
 
 
 @step
-def _backpropagate(job: Job, batch: slice, shard: int, tables: Tables, panel: Floats) -> None:
-    """Stage 1. In a small network, each thread has tables of its own, for one shard."""
-    chain, epoch, first = job.chain, job.epoch, batch.start + shard * job.shard_rows
-    fed = slice(first, min(first + job.shard_rows, batch.stop))
-    origin = first if len(job.parts) else batch.start
-    rows, last = slice(first - origin, fed.stop - origin), columns_of(chain, len(chain.sizes) - 2)
+def _backpropagate(job: Job, batch: slice, top: int, panel: Floats) -> None:
+    """Stage 1, for the shard that begins at the batch's row ``top``."""
+    chain, epoch, last = job.chain, job.epoch, len(job.chain.activations) - 1
+    rows = slice(top, min(top + job.shard_rows, batch.stop - batch.start))
+    fed = slice(batch.start + rows.start, batch.start + rows.stop)
 
-    forward(chain, job.theta, epoch.X, origin, tables.a, rows, panel)
-    z, slope = tables.a.table[rows, last], tables.delta.table[rows, last]
+    forward(chain, job.theta, epoch.X, fed, job.a, rows, panel)
+    z, slope = layer_of(job.a, last, rows).table, layer_of(job.delta, last, rows).table
     judge(epoch.output, z, epoch.targets[fed], epoch.share[fed], job.losses[fed], slope, panel)
-    backward(chain, job.theta, tables, rows, panel)
-    if len(job.parts):
-        for block in range(len(job.blocks)):
-            layer, top, end, start, stop = job.blocks[block]
-            part = job.parts[shard, start:stop]
-            find_gradient(chain, epoch.X, fed, tables, layer, slice(top, end), part, panel)
+    backward(chain, job.theta, job.a, job.delta, rows, panel)
 
 
 @step
-def _move_block(
-    job: Job, turn: int, batch: slice, block: int, tables: Tables, room: Floats, panel: Floats
-) -> None:
+def _move_block(job: Job, turn: int, batch: slice, index: int, room: Floats, panel: Floats) -> None:
     """Stage 2."""
-    layer, top, end, start, stop = job.blocks[block]
-    if len(job.parts):
-        gradient = job.parts[0, start:stop]
-        for shard in range(1, ceil((batch.stop - batch.start) / job.shard_rows)):
-            part = job.parts[shard, start:stop]
-            for i in range(len(part)):
-                gradient[i] += part[i]
-    else:
-        gradient = room[: stop - start]
-        find_gradient(
-            job.chain, job.epoch.X, batch, tables, layer, slice(top, end), gradient, panel
-        )
-    weights = job.theta[start : start + (end - top) * job.chain.sizes[layer + 1]]
-    job.squares[turn, block] = add_penalty(gradient, weights, job.epoch.strength[turn])
+    block = job.blocks[index]
+    layer, inputs, start = block["layer"], slice(block["top"], block["bottom"]), block["start"]
+    gradient = room[: block["stop"] - start]
+    delta = layer_of(job.delta, layer, slice(0, batch.stop - batch.start)).table
+
+    find_gradient(job.epoch.X, batch, job.a, layer, inputs, delta, gradient, panel)
+    weights = job.theta[start : start + (inputs.stop - inputs.start) * delta.shape[1]]
+    job.squares[turn, index] = add_penalty(gradient, weights, job.epoch.strength[turn])
     move(job.rule, job.rates[turn], job.theta, gradient, start)

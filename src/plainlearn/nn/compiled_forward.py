@@ -19,7 +19,7 @@ from plainlearn.core.threads import map_blocks
 from plainlearn.nn.dense import Dense, Dropout, ReLU, Sigmoid, Tanh
 from plainlearn.nn.instructions import get, put, sigmoid, sum_lanes, tanh
 from plainlearn.nn.layer import Layer, Shape
-from plainlearn.nn.products import Grid, grid, multiply, new_panel
+from plainlearn.nn.products import Grid, grid, multiply, new_panel, rows_of
 
 IDENTITY, RELU, SIGMOID, TANH = range(4)
 _ACTIVATIONS = {ReLU: RELU, Sigmoid: SIGMOID, Tanh: TANH}
@@ -54,6 +54,7 @@ class Units(NamedTuple):
 
     table: Floats
     grid: Grid
+    columns: Ints  # where each layer's begin and end
 
 
 class DenseChain(NamedTuple):
@@ -62,7 +63,7 @@ class DenseChain(NamedTuple):
     sizes: Ints
     activations: Ints
     starts: Ints  # of each layer's weights and then its bias, in the vector of parameters
-    columns: Ints  # where each layer's outputs begin in the table of units
+    columns: Ints  # where each layer's outputs begin and end in the table of units
 
     @classmethod
     def of(cls, layers: Sequence[Layer], input_shape: Shape) -> "DenseChain | None":
@@ -79,15 +80,15 @@ class DenseChain(NamedTuple):
         if len(input_shape) != 1 or None in sizes or activations[-1:] != [IDENTITY]:
             return None
         size, vector = np.array(sizes, np.intp), lanes(np.float32)
-        room = (size[1:] + vector - 1) // vector * vector
         starts = np.cumsum([0, *(size[:-1] + 1) * size[1:]])
-        columns = np.cumsum([0, *room])
-        return cls(size, np.array(activations), starts, columns)
+        lefts = np.cumsum([0, *(size[1:-1] + vector - 1) // vector * vector])
+        return cls(size, np.array(activations), starts, np.stack([lefts, lefts + size[1:]], 1))
 
     def new_units(self, n_rows: int, dtype: DTypeLike, reuse: str | None = None) -> Units:
-        # One more cache line, or rows a power of two apart would compete for a place in the cache.
-        table = aligned((n_rows, self.columns[-1] + 64 // np.dtype(dtype).itemsize), dtype, reuse)
-        return Units(table, grid(table))
+        # An odd number of cache lines, or rows would compete for the same places in the cache.
+        line = 64 // np.dtype(dtype).itemsize
+        table = aligned((n_rows, (ceil(self.columns[-1, 1] / line) | 1) * line), dtype, reuse)
+        return Units(table, grid(table), self.columns)
 
     def scores(self, parameters: Floats, X: Matrix, work: int) -> Floats:
         """The last layer's output, which takes about ``work`` multiplications."""
@@ -98,7 +99,7 @@ class DenseChain(NamedTuple):
             units = self.new_units(_CACHED_ROWS, dtype, "units")
             _score(self, parameters, feed, rows.start, units, new_panel(dtype), scores[rows])
 
-        work += _UNIT_WORK * n_rows * int(self.columns[-1])
+        work += _UNIT_WORK * n_rows * int(self.columns[-1, 1])
         n_blocks = 2 * ceil(work / _BLOCK_WORK / 2) if work >= _WORK_FOR_TWO else 1
         map_blocks(score, n_rows, max(ceil(n_rows / n_blocks), min(ceil(n_rows / 2), _CACHED_ROWS)))
         return scores
@@ -110,30 +111,29 @@ def _score(
 ) -> None:
     for top in range(0, len(out), len(units.table)):
         n_rows = min(len(units.table), len(out) - top)
-        forward(chain, theta, X, first + top, units, slice(0, n_rows), panel)
+        fed = slice(first + top, first + top + n_rows)
+        forward(chain, theta, X, fed, units, slice(0, n_rows), panel)
         for i in range(n_rows):
             for j in range(0, out.shape[1], panel.shape[1]):
-                put(out, top + i, j, get(units.table, i, chain.columns[-2] + j))
+                put(out, top + i, j, get(units.table, i, units.columns[-1, 0] + j))
 
 
 @kernel(borrows=True, inner=True)
 def forward(
-    chain: DenseChain, theta: Floats, X: Feed, first: int, units: Units, rows: slice, panel: Floats
+    chain: DenseChain, theta: Floats, X: Feed, fed: slice, a: Units, rows: slice, panel: Floats
 ) -> None:
-    """Fill in these rows of the units, where row 0 is X's row ``first``."""
-    fed, zero = slice(first + rows.start, first + rows.stop), splat(panel, 0)
-    inputs = Grid(X.grid.values, X.grid.rows[fed], X.grid.columns)
+    """Fill in these rows of the units' outputs, from ``X[fed]``."""
+    inputs, zero = rows_of(X.grid, fed), splat(panel, 0)
     for layer in range(len(chain.activations)):
-        (W, b), own = weights_of(chain, theta, layer), columns_of(chain, layer)
-        z = units.table[rows, own]
+        (W, b), z = weights_of(chain, theta, layer), layer_of(a, layer, rows)
         if layer == 0 and len(X.ends):
-            _multiply_sparse(X, fed.start, W, b, z)
+            _multiply_sparse(X, fed.start, W, b, z.table)
         elif layer > 0 and W.shape[1] == 1:
-            _multiply_column(units.table[rows, columns_of(chain, layer - 1)], W.T, b[0, 0], z, zero)
+            _multiply_column(layer_of(a, layer - 1, rows).table, W.T, b[0, 0], z.table, zero)
         else:
-            multiply(inputs, W, b, z, panel)
-        _activate(chain.activations[layer], z, zero)
-        inputs = Grid(units.grid.values, units.grid.rows[rows], units.grid.columns[own])
+            multiply(inputs, W, b, z.table, panel)
+        _activate(chain.activations[layer], z.table, zero)
+        inputs = z.grid
 
 
 @step
@@ -145,9 +145,11 @@ def weights_of(chain: DenseChain, theta: Floats, layer: int) -> tuple[Floats, Fl
 
 
 @step
-def columns_of(chain: DenseChain, layer: int) -> slice:
-    """Where a layer's outputs are in the table of units."""
-    return slice(chain.columns[layer], chain.columns[layer] + chain.sizes[layer + 1])
+def layer_of(units: Units, layer: int, rows: slice) -> Units:
+    """A view of one layer's units, for these rows."""
+    own, whole = slice(units.columns[layer, 0], units.columns[layer, 1]), units.grid
+    part = Grid(whole.values, whole.rows[rows], whole.columns[own])
+    return Units(units.table[rows, own], part, units.columns)
 
 
 @step

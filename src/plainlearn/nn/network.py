@@ -24,6 +24,7 @@ _SHARD_WORK = 128_000_000  # beyond two shards; small ones make for slow matrix 
 _WORK_PER_PARAMETER = 32  # in a shard; with less, adding up the gradients would take the time
 _MAX_SHARD_ROWS = 2048
 _COMPILED_ROWS, _COMPILED_WORK = 24, 1_000_000  # with less, NumPy is done sooner
+_FEW_BATCHES = 3
 
 
 class Network:
@@ -71,6 +72,14 @@ class Network:
             return None
         found = [[w.__array_interface__ for w in each] for each in (weights, self.split(flat))]
         return flat if found[0] == found[1] else None
+
+    def trains_compiled(self, inputs: Inputs, batch_size: int) -> bool:
+        """Whether an epoch is one kernel. A few small batches would not repay compiling it."""
+        n_rows = inputs.shape[0]
+        is_brief = (
+            n_rows <= _FEW_BATCHES * batch_size and self.work(inputs, n_rows) < _COMPILED_WORK
+        )
+        return self.compiled is not None and not self.is_random and not is_brief
 
     def compiles_for(self, weights: Sequence[Floats], inputs: Inputs) -> bool:
         """Whether ``scores`` takes the compiled route, which passes on any NaN or infinity."""

@@ -21,7 +21,6 @@ from plainlearn.core.kernels import kernel, step
 from plainlearn.core.stored import Storable, require
 from plainlearn.core.threads import map_blocks
 
-_BLOCK = CACHED_CELLS
 _ADAM, _MOMENTUM, _NESTEROV, _ADD = range(4)
 
 
@@ -29,7 +28,7 @@ class Rule(NamedTuple):
     """An update rule, and the one or two numbers that it remembers for each parameter."""
 
     kind: int
-    constants: Floats
+    constants: tuple[float, ...]  # three, in the parameters' type
     first: Floats
     second: Floats
 
@@ -77,7 +76,7 @@ class Momentum(Optimizer):
 
     def rule(self, settings: Any) -> Rule:
         kind = _NESTEROV if settings.nesterovs_momentum else _MOMENTUM
-        constants = np.array([settings.momentum], self.velocity.dtype)
+        constants = tuple(np.array([settings.momentum, 0, 0], self.velocity.dtype))
         return Rule(kind, constants, self.velocity, self.velocity)
 
 
@@ -96,7 +95,7 @@ class Adam(Optimizer):
 
     def rule(self, settings: Any) -> Rule:
         constants = [1 - settings.beta_1, 1 - settings.beta_2, settings.epsilon]
-        return Rule(_ADAM, np.array(constants, self.mean.dtype), self.mean, self.mean_square)
+        return Rule(_ADAM, tuple(np.array(constants, self.mean.dtype)), self.mean, self.mean_square)
 
     def next_rates(self, rate: float, n_steps: int, settings: Any) -> Floats:
         steps = self.n_steps + np.arange(1.0, n_steps + 1)
@@ -113,17 +112,24 @@ OPTIMIZERS: dict[str, Any] = {"sgd": Momentum, "adam": Adam}
 
 def adding_to(total: Floats) -> Rule:
     """A rule that moves nothing, and only adds up the gradients."""
-    return Rule(_ADD, np.zeros(0, total.dtype), total, total)
+    return Rule(_ADD, tuple(np.zeros(3, total.dtype)), total, total)
 
 
 def take_step(rule: Rule, rate: float, parameters: Floats, gradient: Floats) -> None:
     """Move all the parameters, in place."""
     map_blocks(
-        lambda at: move(rule, rate, parameters, gradient[at], at.start), len(gradient), _BLOCK
+        lambda run: _move(rule, rate, parameters, gradient[run], run.start),
+        len(gradient),
+        CACHED_CELLS,
     )
 
 
 @kernel(borrows=True)
+def _move(rule: Rule, rate: float, parameters: Floats, gradient: Floats, start: int) -> None:
+    move(rule, rate, parameters, gradient, start)  # a way in from Python
+
+
+@kernel(borrows=True, inner=True)
 def move(rule: Rule, rate: float, parameters: Floats, gradient: Floats, start: int) -> None:
     """Move the run of parameters, from ``start`` on, that this gradient belongs to."""
     run, rate = slice(start, start + len(gradient)), parameters.dtype.type(rate)

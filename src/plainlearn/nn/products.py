@@ -41,6 +41,12 @@ def grid(table: Floats) -> Grid:
     return Grid(read_only(table.reshape(-1)), np.arange(n_rows) * n_columns, np.arange(n_columns))
 
 
+@step
+def rows_of(A: Grid, rows: slice) -> Grid:
+    """``A[rows]``, inside a kernel."""
+    return Grid(A.values, A.rows[rows], A.columns)
+
+
 def new_panel(dtype: DTypeLike) -> Floats:
     """The room that one thread's products need."""
     return aligned((_PANEL_DEPTH, lanes(dtype)), dtype, reuse="panel")

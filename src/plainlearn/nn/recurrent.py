@@ -25,7 +25,7 @@ from plainlearn.core.kernels import kernel, step
 from plainlearn.core.simd import Vector, splat
 from plainlearn.nn.instructions import get, put, sigmoid, tanh
 from plainlearn.nn.layer import Gradients, Layer, Output, Plan, Run, Shape, Weight, matrix
-from plainlearn.nn.products import Grid, grid, multiply, new_panel
+from plainlearn.nn.products import Grid, grid, multiply, new_panel, rows_of
 from plainlearn.nn.sequences import step_size
 
 
@@ -157,7 +157,7 @@ def _read_forward(
     """Each h goes onto the tape, where the next step's product finds it."""
     n_steps, n_rows, units = h.shape
     for t in range(n_steps):
-        inputs = Grid(tape.values, tape.rows[t * n_rows :], tape.columns)
+        inputs = rows_of(tape, slice(t * n_rows, (t + 1) * n_rows))
         multiply(inputs, Wb[:, :], Wb[:0, :], gates[t, :, :], panel)
         i_of, f_of, o_of, g_of = _four_parts(gates[t])
         for row in range(n_rows):
@@ -179,10 +179,8 @@ def _read_backward(back_to_h: Floats, gates: Floats, c: Floats, d: _Slopes, pane
             for j in range(0, units, len(one)):
                 i, f = get(i_of, row, j), get(f_of, row, j)
                 o, g = get(o_of, row, j), get(g_of, row, j)
-                tanh_c, dh = (
-                    tanh(get(c[t + 1], row, j)),
-                    get(d.h[t], row, j) + get(d.h_later, row, j),
-                )
+                tanh_c = tanh(get(c[t + 1], row, j))
+                dh = get(d.h[t], row, j) + get(d.h_later, row, j)
                 dc = get(d.c, row, j) + dh * o * (one - tanh_c * tanh_c)
                 di = dc * g * i * (one - i)
                 df = dc * get(c[t], row, j) * f * (one - f)
@@ -191,7 +189,7 @@ def _read_backward(back_to_h: Floats, gates: Floats, c: Floats, d: _Slopes, pane
                 _put_four(d.sums[t], row, j, (di, df, do, dg))
                 put(d.c, row, j, dc * f)
         if t:
-            dsums = Grid(d.sums_grid.values, d.sums_grid.rows[t * n_rows :], d.sums_grid.columns)
+            dsums = rows_of(d.sums_grid, slice(t * n_rows, (t + 1) * n_rows))
             multiply(dsums, back_to_h[:, :], back_to_h[:0, :], d.h_later[:, :], panel)
 
 

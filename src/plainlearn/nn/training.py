@@ -49,7 +49,7 @@ class Trainer:
         self.objective: Objective = model._objective
         mean = model.optimizer_.mean_weight_with(weight) if model.optimizer_ else weight.mean()
         batch_size = min(200 if model.batch_size == "auto" else int(model.batch_size), len(weight))
-        kind = CompiledCost if self.network.compiled and not self.network.is_random else Cost
+        kind = CompiledCost if self.network.trains_compiled(self.rows.inputs, batch_size) else Cost
         self.cost = kind(self.network, self.rows, self.objective, model.alpha, mean, batch_size)
 
     def train(self) -> None:
