@@ -4,6 +4,8 @@ import os
 import platform
 import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from scipy.special import expit
 import plainlearn
 from plainlearn import MLPClassifier, MLPRegressor, NetworkClassifier, nn
 from plainlearn.core.kernels import kernel
-from plainlearn.nn import compiled_cost
+from plainlearn.nn import compiled_cost, network, recurrent
 from plainlearn.nn.compiled_forward import DenseChain
 from plainlearn.nn.instructions import exp, get, put, sigmoid, tanh
 from plainlearn.nn.products import grid, product
@@ -63,6 +65,7 @@ def test_vector_functions_are_right_to_the_last_few_bits(dtype):
     ("model", "y"),
     [
         (MLPClassifier((50, 1, 17), batch_size=131), CLASSES),
+        (MLPClassifier((33, 15), batch_size=529), CLASSES),
         (MLPClassifier((120, 260), batch_size=50), CLASSES),
         (MLPClassifier(40, "tanh", solver="sgd", output="sigmoid"), CLASSES),
         (MLPClassifier(40, "logistic", solver="lbfgs"), CLASSES < 9),
@@ -79,6 +82,7 @@ def test_the_compiled_route_learns_what_the_layers_do(model, y, container, monke
         scores = model.activations(container(np.tile(X, (4, 1))))
         return np.r_[model.parameters_, model.loss_curve_, scores.ravel()]
 
+    monkeypatch.setattr(network, "_COMPILED_WORK", 0)
     compiled = learn()
     assert model._network.compiled
     monkeypatch.setattr(DenseChain, "of", lambda *_: None)
@@ -95,6 +99,33 @@ def test_same_bits_for_any_threads_interruptions_and_storage(solver, sizes, monk
             model = MLPClassifier(sizes, solver=solver, **SETTINGS).fit(rows, CLASSES)
             answers.add((model.predict_proba(X).tobytes(), model.loss_))
     assert len(answers) == 1
+
+
+def test_an_interrupted_epoch_stops_every_thread(monkeypatch):
+    work, n_calls = compiled_cost._work, []
+
+    def interrupted(*arguments):
+        n_calls.append(1)
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        time.sleep(0.001)
+        return work(*arguments)
+
+    monkeypatch.setattr(compiled_cost, "_UNINTERRUPTED_WORK", 1)
+    monkeypatch.setattr(compiled_cost, "_work", interrupted)
+    with plainlearn.threads(3), pytest.raises(KeyboardInterrupt):
+        MLPClassifier((150, 150), batch_size=5, **SETTINGS).fit(X, CLASSES)
+    assert len(n_calls) < 500  # of over 1,000 tasks
+
+
+@pytest.mark.parametrize("n_rows", [1, 7])
+def test_an_lstm_reads_a_sequence_the_same_in_spans(n_rows, monkeypatch):
+    model, rows = NetworkClassifier([nn.LSTM(19)], **SETTINGS), X[:7, :45].reshape(7, 9, 5)
+    given = model.fit(rows, CLASSES[:7]).parameters_, rows[:n_rows], CLASSES[:n_rows]
+    whole = np.r_[model.cost_and_gradient(*given)]
+    monkeypatch.setattr(recurrent, "_UNINTERRUPTED_WORK", 15_000)
+    monkeypatch.setattr(recurrent, "_MANY_WEIGHTS", 0)
+    np.testing.assert_allclose(np.r_[model.cost_and_gradient(*given)], whole, atol=1e-14)
 
 
 def test_edited_weights_count_for_many_rows_too():

@@ -188,7 +188,7 @@ class NeuralModel(Trainable):
 
     def _scores(self, X: Data) -> Floats:
         inputs, weights = self._inputs_to_predict(X), self._weights
-        if not self._network.compiles_for(weights, inputs):
+        if not self._network.predicts_compiled(weights, inputs):
             require_finite_inputs(self, inputs)
         scores = self._network.scores(weights, inputs)
         if not all_finite(scores):

@@ -24,7 +24,6 @@ _SHARD_WORK = 128_000_000  # beyond two shards; small ones make for slow matrix 
 _WORK_PER_PARAMETER = 32  # in a shard; with less, adding up the gradients would take the time
 _MAX_SHARD_ROWS = 2048
 _COMPILED_ROWS, _COMPILED_WORK = 24, 1_000_000  # with less, NumPy is done sooner
-_FEW_BATCHES = 3
 
 
 class Network:
@@ -74,14 +73,12 @@ class Network:
         return flat if found[0] == found[1] else None
 
     def trains_compiled(self, inputs: Inputs, batch_size: int) -> bool:
-        """Whether an epoch is one kernel. A few small batches would not repay compiling it."""
+        """Whether an epoch is one kernel. Three small batches are as quick without it."""
         n_rows = inputs.shape[0]
-        is_brief = (
-            n_rows <= _FEW_BATCHES * batch_size and self.work(inputs, n_rows) < _COMPILED_WORK
-        )
+        is_brief = self.work(inputs, n_rows) < _COMPILED_WORK and n_rows <= 3 * batch_size
         return self.compiled is not None and not self.is_random and not is_brief
 
-    def compiles_for(self, weights: Sequence[Floats], inputs: Inputs) -> bool:
+    def predicts_compiled(self, weights: Sequence[Floats], inputs: Inputs) -> bool:
         """Whether ``scores`` takes the compiled route, which passes on any NaN or infinity."""
         n_rows = inputs.shape[0]
         if n_rows < _COMPILED_ROWS or self.work(inputs, n_rows) < _COMPILED_WORK:
@@ -98,7 +95,7 @@ class Network:
                 return self.stack.forward(x, Run(lengths=lengths), *weights)[0]
 
         n_rows = inputs.shape[0]
-        if self.compiled and self.compiles_for(weights, inputs):
+        if self.compiled and self.predicts_compiled(weights, inputs):
             parameters = self._viewed(weights)
             parameters = self.join(weights, inputs.dtype) if parameters is None else parameters
             return self.compiled.scores(parameters, inputs, self.work(inputs, n_rows))

@@ -19,7 +19,7 @@ import numpy as np
 from plainlearn.core.arrays import CACHED_CELLS, Floats
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.stored import Storable, require
-from plainlearn.core.threads import map_blocks
+from plainlearn.core.threads import map_items, row_blocks
 
 _ADAM, _MOMENTUM, _NESTEROV, _ADD = range(4)
 
@@ -117,11 +117,8 @@ def adding_to(total: Floats) -> Rule:
 
 def take_step(rule: Rule, rate: float, parameters: Floats, gradient: Floats) -> None:
     """Move all the parameters, in place."""
-    map_blocks(
-        lambda run: _move(rule, rate, parameters, gradient[run], run.start),
-        len(gradient),
-        CACHED_CELLS,
-    )
+    runs = row_blocks(len(gradient), CACHED_CELLS)
+    map_items(lambda run: _move(rule, rate, parameters, gradient[run], run.start), runs)
 
 
 @kernel(borrows=True)

@@ -23,10 +23,14 @@ from plainlearn.core.arrays import Floats, Ints, aligned
 from plainlearn.core.estimator import whole
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.simd import Vector, splat
+from plainlearn.core.threads import row_blocks
 from plainlearn.nn.instructions import get, put, sigmoid, tanh
 from plainlearn.nn.layer import Gradients, Layer, Output, Plan, Run, Shape, Weight, matrix
-from plainlearn.nn.products import Grid, grid, multiply, new_panel, rows_of
+from plainlearn.nn.products import TILE_ROWS, Grid, grid, multiply, new_panel, rows_of
 from plainlearn.nn.sequences import step_size
+
+_UNINTERRUPTED_WORK = 2_000_000_000  # multiplications; then back to Python, which notices Ctrl-C
+_MANY_WEIGHTS = 100_000  # for a single row, copying these into panels would outlast the product
 
 
 @dataclass
@@ -123,16 +127,25 @@ class LSTM(Recurrent):
     def forward(self, x: Floats, run: Run, W: Floats, b: Floats) -> Output:
         tape, h = self._tape(x)
         n_steps, n_rows, units = h.shape
-        Wb = np.empty((tape.shape[2], 4 * units), x.dtype)
-        Wb[:-1], Wb[-1] = W, b
+        Wb = np.ascontiguousarray(np.vstack([W, b]), x.dtype)
         gates = aligned((n_steps, n_rows, 4 * units), x.dtype)
         c = np.zeros((n_steps + 1, n_rows, units), x.dtype)
-        _read_forward(_by_row(tape), Wb, gates, c, h, new_panel(x.dtype))
+        spans = row_blocks(n_steps, 1 + _UNINTERRUPTED_WORK // (max(n_rows, TILE_ROWS) * Wb.size))
+        if n_rows == 1 and Wb.size > _MANY_WEIGHTS:
+            for t in range(n_steps):
+                np.matmul(tape[t], Wb, out=gates[t])
+                _remember(gates, c, h, t)
+        else:
+            inputs = _by_row(tape)
+            for span in spans:
+                _read_forward(inputs, Wb, gates, c, h, span, new_panel(x.dtype))
 
         def backward(dy: Floats) -> Gradients:
             dh, dsums = self._answer_backward(dy, h, run), aligned(gates.shape, x.dtype)
             slopes = _Slopes(dsums, _by_row(dsums), dh, *np.zeros((2, n_rows, units), x.dtype))
-            _read_backward(Wb[-units - 1 : -1].T.copy(), gates, c, slopes, new_panel(x.dtype))
+            back_to_h = Wb[-units - 1 : -1].T.copy()
+            for span in reversed(spans):
+                _read_backward(back_to_h, gates, c, slopes, span, new_panel(x.dtype))
             return self._gradients(dsums, tape, W, run)
 
         return self._answer(h, run), backward
@@ -152,28 +165,36 @@ class _Slopes(NamedTuple):
 
 @kernel(borrows=True)
 def _read_forward(
-    tape: Grid, Wb: Floats, gates: Floats, c: Floats, h: Floats, panel: Floats
+    tape: Grid, Wb: Floats, gates: Floats, c: Floats, h: Floats, span: slice, panel: Floats
 ) -> None:
     """Each h goes onto the tape, where the next step's product finds it."""
-    n_steps, n_rows, units = h.shape
-    for t in range(n_steps):
+    n_rows = h.shape[1]
+    for t in range(span.start, span.stop):
         inputs = rows_of(tape, slice(t * n_rows, (t + 1) * n_rows))
         multiply(inputs, Wb[:, :], Wb[:0, :], gates[t, :, :], panel)
-        i_of, f_of, o_of, g_of = _four_parts(gates[t])
-        for row in range(n_rows):
-            for j in range(0, units, panel.shape[1]):
-                i, f = sigmoid(get(i_of, row, j)), sigmoid(get(f_of, row, j))
-                o, g = sigmoid(get(o_of, row, j)), tanh(get(g_of, row, j))
-                memory = f * get(c[t], row, j) + i * g
-                put(c[t + 1], row, j, memory)
-                put(h[t], row, j, o * tanh(memory))
-                _put_four(gates[t], row, j, (i, f, o, g))
+        _remember(gates, c, h, t)
 
 
 @kernel(borrows=True)
-def _read_backward(back_to_h: Floats, gates: Floats, c: Floats, d: _Slopes, panel: Floats) -> None:
+def _remember(gates: Floats, c: Floats, h: Floats, t: int) -> None:
+    """Turn a step's four sums into its gates, and find its c and h."""
+    i_of, f_of, o_of, g_of = _four_parts(gates[t])
+    for row in range(h.shape[1]):
+        for j in range(0, h.shape[2], len(splat(c, 0))):
+            i, f = sigmoid(get(i_of, row, j)), sigmoid(get(f_of, row, j))
+            o, g = sigmoid(get(o_of, row, j)), tanh(get(g_of, row, j))
+            memory = f * get(c[t], row, j) + i * g
+            put(c[t + 1], row, j, memory)
+            put(h[t], row, j, o * tanh(memory))
+            _put_four(gates[t], row, j, (i, f, o, g))
+
+
+@kernel(borrows=True)
+def _read_backward(
+    back_to_h: Floats, gates: Floats, c: Floats, d: _Slopes, span: slice, panel: Floats
+) -> None:
     (n_rows, units), one = d.c.shape, splat(panel, 1)
-    for t in range(len(gates) - 1, -1, -1):
+    for t in range(span.stop - 1, span.start - 1, -1):
         i_of, f_of, o_of, g_of = _four_parts(gates[t])
         for row in range(n_rows):
             for j in range(0, units, len(one)):
