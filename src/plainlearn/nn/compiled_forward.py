@@ -54,7 +54,7 @@ class Units(NamedTuple):
 
     table: Floats
     grid: Grid
-    columns: Ints  # where each layer's begin and end
+    columns: Ints  # as in the DenseChain
 
 
 class DenseChain(NamedTuple):

@@ -6,8 +6,8 @@ Without g, the layers would collapse into one linear map. With it, one wide enou
 come as close as you like to any continuous function (Cybenko, 1989).
 
 This file only chooses the layers. They are in ``dense.py``, backpropagation is in ``layer.py``,
-the cost in ``cost.py`` and the loop in ``training.py``. ``compiled_cost.py`` takes the same steps
-in one kernel.
+the cost in ``cost.py`` and the loop in ``training.py``. Except on tiny tables or with dropout,
+``compiled_cost.py`` takes the same steps in one kernel, which is 1.5 to 3 times as fast.
 """
 
 from dataclasses import KW_ONLY, dataclass
