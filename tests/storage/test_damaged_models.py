@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
-from support import ANSWERS, assert_survives_saving
+from support import ANSWERS
 from zoo import AMOUNTS, EXAMPLES, LABELS, NUMBERS, TABLE, fitted
 
 import plainlearn as pl
-from plainlearn.storage.manifest import MOST_NESTED_ESTIMATORS, Writer
+from plainlearn.storage.manifest import Writer
 
 TRIALS = 60
 UNFITTED = {"model": {"class": "Ridge", "parameters": {}}}
@@ -115,7 +115,7 @@ def test_malformed_steps_are_refused(steps, tmp_path):
         load(tmp_path / "a.plm", json.dumps({"class": "Pipeline", "parameters": {"steps": steps}}))
 
 
-@pytest.mark.parametrize("depth", [120, 100_000])
+@pytest.mark.parametrize("depth", [1200, 100_000])
 @pytest.mark.parametrize(
     ("opening", "closing"),
     [
@@ -128,14 +128,16 @@ def test_malformed_steps_are_refused(steps, tmp_path):
 )
 def test_deep_nesting_is_refused(opening, closing, depth, tmp_path):
     value = opening * depth + "null" + closing * depth
-    with pytest.raises(pl.ModelFileError, match=r"nested|recursion"):
+    with pytest.raises(pl.ModelFileError, match="recursion"):
         load(tmp_path / "a.plm", f'{{"class": "Ridge", "parameters": {{"alpha": {value}}}}}')
 
 
-def test_the_deepest_pipeline_works_and_a_deeper_one_is_not_saved(tmp_path):
+def test_pipelines_may_nest_deeply(tmp_path):
     model = pl.Ridge().fit(NUMBERS, AMOUNTS)
-    for _ in range(MOST_NESTED_ESTIMATORS - 1):
+    for _ in range(40):
         model = make_pipeline(model)
-    assert_survives_saving(model, NUMBERS)
-    with pytest.raises(ValueError, match="nested more than"):
-        pl.save(make_pipeline(model), tmp_path / "a.plm")
+    pl.save(model, tmp_path / "a.plm")
+    loaded = pl.load(tmp_path / "a.plm")
+    for _ in range(40):
+        loaded, model = loaded[0], model[0]
+    np.testing.assert_array_equal(loaded.predict(NUMBERS), model.predict(NUMBERS))

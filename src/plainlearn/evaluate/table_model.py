@@ -167,7 +167,11 @@ class TableModel(Estimator):
 
     def _from_stored(self, fields: dict[str, Any]) -> None:
         super()._from_stored(fields)
-        check_is_fitted(self.model_)
+        last = self.model_
+        while hasattr(last, "steps"):  # asked of a Pipeline, each level would triple the work
+            last = last.steps[-1][1]
+        require(hasattr(last, "fit"), "Its last step is not a model.")
+        check_is_fitted(last)
         can_answer = hasattr(self.model_, "predict") or hasattr(self.model_, "transform")
         require(can_answer, "Its model can neither predict nor transform.")
         if "layout_" in fields:

@@ -36,9 +36,6 @@ _COLUMNS = ("n_features_in_", "feature_names_in_")
 _OUTPUT_SETTING = "_sklearn_output_config"  # where set_output keeps its choice
 _OWN_JSON = {type(None), bool, int, str}
 
-MOST_NESTED_VALUES = 100
-MOST_NESTED_ESTIMATORS = 8  # each Pipeline inside another triples the time of scikit-learn's checks
-
 
 class Writer:
     """Turns a model into JSON values, collecting its arrays on the way."""
@@ -140,19 +137,9 @@ class Reader:
 
     def __init__(self, read_array: Callable[[str], Array]) -> None:
         self._read_array = read_array
-        self._n_open_values = self._n_open_estimators = 0
 
     def model(self, node: dict[str, Any]) -> Any:
         kind = storable_class(node["class"])
-        is_estimator = issubclass(kind, Estimator | Pipeline)
-        self._n_open_estimators += is_estimator
-        if self._n_open_estimators > MOST_NESTED_ESTIMATORS:
-            raise ValueError(f"its estimators are nested more than {MOST_NESTED_ESTIMATORS} deep")
-        model = self._built(kind, node)
-        self._n_open_estimators -= is_estimator
-        return model
-
-    def _built(self, kind: Any, node: dict[str, Any]) -> Any:
         if issubclass(kind, BaseEstimator):
             require(kind is not Pipeline or "memory" not in node["parameters"], "it names a cache")
             model = kind(**self._each(node["parameters"]))
@@ -177,12 +164,7 @@ class Reader:
     def value(self, node: Any) -> Any:
         if type(node) not in (list, dict):
             return node
-        self._n_open_values += 1
-        if self._n_open_values > MOST_NESTED_VALUES:
-            raise ValueError(f"its values are nested more than {MOST_NESTED_VALUES} deep")
-        value = list(map(self.value, node)) if type(node) is list else self._tagged(node)
-        self._n_open_values -= 1
-        return value
+        return list(map(self.value, node)) if type(node) is list else self._tagged(node)
 
     def _tagged(self, node: dict[str, Any]) -> Any:
         [(tag, content)] = node.items()
