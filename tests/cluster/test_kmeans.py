@@ -228,8 +228,20 @@ def test_rows_too_wide_to_be_dense():
     X = sparse.hstack([documents("unit", 4000), sparse.csr_array((4000, 200_000))], format="csr")
     model = KMeans(5, random_state=0).fit(X)
     assert model.inertia_ == pytest.approx(KMeans(5, random_state=0).fit(X[:, :300]).inertia_, 1e-2)
+    assert model.history_.path_steps == [0, model.n_iter_]
+    assert_array_equal(model.history_.path[-1], model.cluster_centers_)
     batches = Batches(lambda: [(X[rows],) for rows in row_blocks(4000, 1500)])
     assert_array_equal(KMeans(5, random_state=0).fit(batches).labels_, model.labels_)
+
+
+@pytest.mark.parametrize("sparse_parts", [[0], [1], [2]])
+def test_chunks_may_mix_sparse_and_dense_rows(sparse_parts):
+    X = documents("unit")
+    parts = enumerate(np.split(X, [700, 1495]))  # the last is too small to help choose the frame
+    chunks = [(sparse.csr_array(part) if i in sparse_parts else part,) for i, part in parts]
+    model, expected = (KMeans(5, random_state=0).fit(A) for A in (Batches(lambda: chunks), X))
+    assert_array_equal(model.labels_, expected.labels_)
+    assert model.score(Batches(lambda: chunks)) == pytest.approx(-expected.inertia_)
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])

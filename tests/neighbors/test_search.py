@@ -15,6 +15,7 @@ from plainlearn import NearestNeighbors
 from plainlearn.neighbors.brute import BruteForce
 from plainlearn.neighbors.inverted import InvertedIndex
 from plainlearn.neighbors.kdtree import KDTree
+from plainlearn.neighbors.whitened import Whitened
 
 ALGORITHMS = ["brute", "kd_tree"]
 
@@ -139,6 +140,27 @@ def test_places_on_the_globe(algorithm):
     assert len(model.radius_neighbors(X[:1], np.inf)[0][0]) == 880
     with pytest.raises(ValueError, match="latitude"):
         model.fit(np.ones((9, 3)))
+
+
+@pytest.mark.parametrize("metric", ["mahalanobis", "seuclidean"])
+@pytest.mark.parametrize("kind", ["offset", "few values", "constant", "far groups", "near ties"])
+def test_whitening_changes_no_bit(kind, metric):
+    X = awkward_rows(kind)
+    options = {"VI": np.eye(5) + 0.3} if metric == "mahalanobis" else {"V": np.arange(3.0, 8)}
+    model = NearestNeighbors(metric=metric, metric_params=options).fit(X)
+    exact = cdist(X[::41], X, metric, **options)
+    distances, found = model.kneighbors(X[::41], 20)
+    assert isinstance(model._index.searcher, Whitened)
+    assert_array_equal(found, np.argsort(exact, axis=1, kind="stable")[:, :20])
+    assert_array_equal(distances, np.sort(exact, axis=1)[:, :20])
+    graph = model.radius_neighbors_graph(X[::41], distances[:, -1])
+    assert_array_equal(graph.toarray(), exact <= distances[:, -1:])
+
+
+def test_a_singular_matrix_is_not_whitened():
+    X, VI = awkward_rows("few values"), np.ones((5, 5))
+    model = NearestNeighbors(metric="mahalanobis", metric_params={"VI": VI}).fit(X)
+    assert_array_equal(model.kneighbors(X[:9])[0], np.sort(cdist(X[:9], X, "mahal", VI=VI))[:, :5])
 
 
 def test_precomputed_distances():

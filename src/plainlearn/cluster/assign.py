@@ -9,14 +9,13 @@ labels by another way: see ``sparse_rows``.
 
 import operator
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from plainlearn.cluster import sparse_rows
-from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
+from plainlearn.core.arrays import Floats, Ints, Matrix, kernel_ready, read_only
 from plainlearn.core.distances import (
     SQUARED,
     TILE,
@@ -32,14 +31,11 @@ from plainlearn.core.sketch import (
     WIDTH,
     Frame,
     Sketch,
-    as_floats,
     draw,
     empty_sketch,
     sketch_points,
     sketch_queries,
 )
-
-Summarise: TypeAlias = Callable[[Block, Ints], Any]  # of a block and its labels
 
 _BLOCK_WORK = 1 << 24  # multiply-adds; far more than it costs to hand a block to a thread
 _LEAST_ROWS_PER_CENTRE = 4  # or a block's sums would cost more than its rows
@@ -49,36 +45,25 @@ _PASSING_CELLS = 1 << 12  # of a sketch that stays in the fastest cache
 class Centres:
     """The centres, ready to label rows: sketched, and in exact panels for the close calls."""
 
-    def __init__(self, shape: tuple[int, ...], frame: Frame) -> None:
-        self.frame, self.room = frame, empty_sketch(shape[0], shape[1])
-        self.exact = empty_panels(shape[0], shape[1], np.float64)
-
-    def move_to(self, centres: Floats) -> Self:
-        centres = read_only(centres)
-        self.sketch = sketch_queries(centres, self.frame, self.room)
-        fill_panels(centres, self.exact)
-        return self
+    def __init__(self, centres: Floats, frame: Frame) -> None:
+        self.frame, self.sketch = frame, sketch_queries(read_only(centres), frame)
+        self.exact = empty_panels(len(centres), centres.shape[1], np.float64)
+        fill_panels(read_only(centres), self.exact)
 
     def label(self, X: Floats, sketch: Sketch) -> Ints:
+        """For rows whose sketch is kept from step to step."""
         labels = np.empty(len(sketch.floors), np.int32)
         _label(X, sketch, self.sketch, self.exact, labels)
         return labels[: len(X)]
 
     def label_once(self, X: Floats, check: Callable[[Floats], object] = id) -> Ints:
         """The sketch shows for free if X holds huge or non-finite values; then ``check`` sees X."""
+        X = kernel_ready(X, np.float32 if X.dtype == np.float32 else np.float64)
         room = empty_sketch(max(1, _PASSING_CELLS // X.shape[1]), X.shape[1], reuse="passing")
         labels = np.empty(len(X) + WIDTH, np.int32)
-        if not _draw_and_label(as_floats(X), self.frame, room, self.sketch, self.exact, labels):
+        if not _draw_and_label(X, self.frame, room, self.sketch, self.exact, labels):
             check(X)
         return labels[: len(X)]
-
-
-def _block_rows(n_rows: int, n_features: int, n_clusters: int) -> int:
-    """Blocks of equal size, and an even number of them, since an odd one out would idle a core."""
-    row_work = (n_clusters + 8) * (n_features + 8)
-    most = max(min(_LEAST_ROWS_PER_CENTRE * n_clusters, 1024), _BLOCK_WORK // row_work)
-    n_blocks = -(-n_rows // most)
-    return -(-n_rows // (n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
 
 
 class Assigner:
@@ -90,39 +75,41 @@ class Assigner:
     def __init__(self, rows: Rows, n_clusters: int, frame: Frame | None) -> None:
         self.rows, self.frame = rows, frame
         self.sketches: dict[int, Sketch] | None = {} if isinstance(rows, MemoryRows) else None
-        self.block_rows = _block_rows(rows.n_rows, rows.n_features, n_clusters)
-        self.centres = frame and Centres((n_clusters, rows.n_features), frame)
+        # Sparse rows go all at once: wide sums for many blocks would cost too much.
+        self.block_rows = _block_rows(rows, n_clusters) if frame else rows.n_rows
 
     def reduce(
         self,
         centres: Floats,
-        summarise: Summarise,
+        summarise: Callable[[Block, Ints], Any],
         merge: Callable[[Any, Any], Any] = operator.add,
     ) -> Any:
         """Like ``rows.reduce``, but ``summarise`` gets each block together with its labels."""
-        if self.centres is None:  # all at once: wide sums for many blocks would cost too much
-            labelled = partial(_with_sparse_labels, summarise, centres)
-            return self.rows.reduce(labelled, merge, self.rows.n_rows)
-        labelled = partial(_with_labels, summarise, self.centres.move_to(centres), self.sketches)
-        return self.rows.reduce(labelled, merge, self.block_rows)
+        ready, sketches = self.frame and Centres(centres, self.frame), self.sketches
+
+        def label(block: Block) -> Ints:
+            if ready is None or sparse.issparse(block.X):  # chunks may be of both kinds
+                X = block.X if sparse.issparse(block.X) else sparse.csr_array(block.X)
+                return sparse_rows.nearest(X, centres)
+            if sketches is None:
+                return ready.label_once(block.X)
+            if block.start not in sketches:
+                sketches[block.start] = sketch_points(block.X, ready.frame)
+            return ready.label(block.X, sketches[block.start])
+
+        return self.rows.reduce(lambda rows: summarise(rows, label(rows)), merge, self.block_rows)
 
     def labels(self, centres: Floats) -> Ints:
         """The nearest centre of every row."""
         return np.concatenate(self.reduce(centres, lambda block, labels: [labels]))
 
 
-def _with_sparse_labels(summarise: Summarise, centres: Floats, block: Block) -> Any:
-    return summarise(block, sparse_rows.nearest(block.X, centres))
-
-
-def _with_labels(
-    summarise: Summarise, centres: Centres, sketches: dict[int, Sketch] | None, block: Block
-) -> Any:
-    if sketches is None:
-        return summarise(block, centres.label_once(block.X))
-    if block.start not in sketches:
-        sketches[block.start] = sketch_points(block.X, centres.frame)
-    return summarise(block, centres.label(block.X, sketches[block.start]))
+def _block_rows(rows: Rows, n_clusters: int) -> int:
+    """Blocks of equal size, and an even number of them, since an odd one out would idle a core."""
+    row_work = (n_clusters + 8) * (rows.n_features + 8)  # each 8 stands for a fixed cost
+    most = max(min(_LEAST_ROWS_PER_CENTRE * n_clusters, 1024), _BLOCK_WORK // row_work)
+    n_blocks = -(-rows.n_rows // most)
+    return -(-rows.n_rows // (n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
 
 
 @kernel(borrows=True)

@@ -7,6 +7,10 @@ the nearest. With the rows' clusters fixed, each centre is best placed at its cl
 Neither turn can raise the inertia, so the centres come to rest, though where depends on the start.
 The *distortion* of Ng's course is the inertia divided by the number of rows.
 
+``seeding`` and ``mending`` choose the start, ``assign`` finds each row's nearest centre, and
+``lloyd`` the means. Sparse X goes through ``sparse_rows``, unless it has so few zeros that it is
+faster dense.
+
 Lloyd, "Least squares quantization in PCM" (1982).
 """
 
@@ -37,7 +41,8 @@ from plainlearn.core.threads import map_blocks
 
 _MAX_CLUSTERS = 1 << 24  # labels pass through float32
 _STARTS_BY_CHANCE = 10
-_FAR_APART = 1e4
+_FAR_APART = 1e4  # times the inertia; a scatter beyond this comes from outliers
+_MOST_TRACED = 1 << 16  # values in the centres of sparse rows; a path of more would outweigh X
 
 
 class _Run(NamedTuple):
@@ -81,7 +86,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         The steps of the winning run.
     history_ : History
         The winning run: the inertia after each step in ``loss``, and the centres, from the
-        start on, in ``path``.
+        start on, in ``path``. Of very wide centres for sparse X, only the first and last are kept.
 
     Examples
     --------
@@ -161,22 +166,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         clusters = self._start(assigner, random)
         history = training.history = History()
         history.keep(clusters.centres)
-        scatter = clusters.total_scatter()
+        scatter, ending = clusters.total_scatter(), "max_iter"
+        is_traced = assigner.frame is not None or clusters.centres.size <= _MOST_TRACED
         for step in range(1, int(self.max_iter) + 1):
             means, move = clusters.next_centres()
             if move > 0:
                 clusters.assign(means)
             if self.verbose:
                 print(f"Step {step}, inertia {clusters.inertia:.10g}.")
-            if training.step(
+            is_stopped = training.step(
                 clusters.inertia,
-                parameters=clusters.centres,
+                parameters=clusters.centres if is_traced else None,
                 fitted=lambda: _fitted(clusters, history),
-            ):
-                return _Run(clusters, history, "callback")
-            if move == 0 or self._is_small(move, clusters, scatter):
-                return _Run(clusters, history, "converged")
-        return _Run(clusters, history, "max_iter")
+            )
+            if is_stopped or move == 0 or self._is_small(move, clusters, scatter):
+                ending = "callback" if is_stopped else "converged"
+                break
+        if not is_traced:
+            history.keep(clusters.centres)
+        return _Run(clusters, history, ending)
 
     def _is_small(self, move: float, clusters: Clusters, scatter: float) -> bool:
         # One far outlier makes any move look small. Then compare with the clusters' own spread.
@@ -224,9 +232,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         if not 1e-50 <= heaviest <= 1e50:
             raise ValueError("The largest sample_weight must be from 1e-50 to 1e50. Rescale them.")
         some = rows.take(frame_positions(rows.n_rows)).X
-        return Assigner(
-            rows, int(self.n_clusters), None if sparse.issparse(some) else frame_of(some)
-        )
+        frame = None if sparse.issparse(some) else frame_of(some)
+        return Assigner(rows, int(self.n_clusters), frame)
 
     def _warn_if_unfinished(self, run: _Run) -> None:
         n_found = np.count_nonzero(run.clusters.weights)
@@ -248,13 +255,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, It
         if sparse.issparse(X):
             magnitude(self, X)
             return sparse_rows.nearest(X, centres)
-        ready = Centres(centres.shape, self._frame).move_to(centres)
-
-        def label(rows: slice) -> Ints:
-            return ready.label_once(X[rows], _magnitude)
-
+        ready = Centres(centres, self._frame)
+        # Reading a row costs about as much as meeting 24 centres, in float32 vectors of 32.
         n_rows = shared_rows(len(X), (X.shape[1] + 4) * (len(centres) + 24) // 32)
-        return np.concatenate(map_blocks(label, len(X), WIDTH * -(-n_rows // WIDTH)))
+        n_rows += -n_rows % WIDTH  # whole panels
+        labels = map_blocks(lambda rows: ready.label_once(X[rows], _magnitude), len(X), n_rows)
+        return np.concatenate(labels)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of these rows, so that higher is better."""

@@ -57,7 +57,8 @@ def careful_start(assigner: Assigner, k: int, random: np.random.RandomState) -> 
     if rows.n_rows <= 2 * _sample_size(k):
         return _mended_on_all(assigner, _plus_plus(_all_of(rows), k, random))
     sample = starting_sample(rows, k, random)
-    centres, size = _seeds_mended(sample, k, assigner.frame, random), _telling_size(sample, k)
+    centres = _mended_on(sample, _plus_plus(sample, k, random), assigner.frame)
+    size = _telling_size(sample, k)
     if rows.n_rows <= 2 * size:
         return _mended_on_all(assigner, centres)
     best = Clusters(assigner, centres)
@@ -69,18 +70,6 @@ def careful_start(assigner: Assigner, k: int, random: np.random.RandomState) -> 
         if not 0 < after < before * (1 - _CLEAR_GAIN):
             break
     return best
-
-
-def _seeds_mended(
-    sample: Block, k: int, frame: Frame | None, random: np.random.RandomState
-) -> Floats:
-    """A sparse sample uses few of the columns, so the others are left out meanwhile."""
-    centres, used = np.zeros((k, sample.X.shape[1])), np.arange(sample.X.shape[1])
-    if sparse.issparse(sample.X) and 0 < sample.X.nnz < 8 * sample.X.shape[1]:
-        used = np.flatnonzero(np.bincount(sample.X.indices))
-        sample = sample._replace(X=sample.X[:, used])
-    centres[:, used] = _mended_on(sample, _plus_plus(sample, k, random), frame)
-    return centres
 
 
 def _mended_on(sample: Block, centres: Floats, frame: Frame | None) -> Floats:
@@ -104,8 +93,9 @@ def _all_of(rows: Rows) -> Block:
 
 def _telling_size(sample: Block, k: int) -> int:
     """Without many rows for each feature, a sample of one round cloud looks worth splitting."""
-    X, n_features = sample.X[np.arange(32) % len(sample.weight)], sample.X.shape[1]
-    n_varying = 1 + int((X[:16] != X[16:]).sum()) // 16  # in a row; few, if most values are zero
+    n_features, n_pairs = sample.X.shape[1], 16
+    X = sample.X[np.arange(2 * n_pairs) % len(sample.weight)]
+    n_varying = 1 + int((X[:n_pairs] != X[n_pairs:]).sum()) // n_pairs  # few, if most are zero
     most = _MOST_VARYING // n_varying
     most = most if sparse.issparse(X) else min(most, _MOST_CELLS // n_features)
     return _sample_size(k) + min(_ROWS_PER_FEATURE * n_features, most)
@@ -125,6 +115,7 @@ def _telling_sample(clusters: Clusters, size: int, random: np.random.RandomState
 
 
 def _sample_size(k: int) -> int:
+    """Some rows for each cluster, and never so few that chance decides."""
     return 512 + 16 * k
 
 

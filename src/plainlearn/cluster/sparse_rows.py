@@ -46,7 +46,7 @@ def nearest(X: Matrix, centres: Floats) -> Ints:
         _map_rows(X, centres, choose)
         return labels
 
-    labels = label(X, _NO_ROWS)
+    labels = label(X, _NO_ROWS)  # close calls need sorted rows and sparse centres, so they wait
     if labels.min() == _UNSURE:
         close = labels == _UNSURE
         labels[close] = label(kernel_csr(X[close]), kernel_rows(sparse.csr_array(centres)))
@@ -86,8 +86,8 @@ def _map_rows(
         rows = SparseRows(values, columns, starts[part.start : part.stop + 1])
         work(part, rows, packed, np.empty((part.stop - part.start, len(panels) * LANES + 1)))
 
-    n_rows = X.shape[0]
-    map_blocks(work_on, n_rows, shared_rows(n_rows, len(values) // n_rows + len(centres)))
+    row_work = 2 * len(panels) * len(values) // X.shape[0] + len(centres)
+    map_blocks(work_on, X.shape[0], shared_rows(X.shape[0], row_work))
 
 
 @kernel(borrows=True, inner=True)

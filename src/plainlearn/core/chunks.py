@@ -210,4 +210,6 @@ def _first_row(X: Data) -> Data:
 def _stack(parts: tuple[Any, ...]) -> Any:
     if parts[0] is None:
         return None
-    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_array(part) for part in parts], "csr")
+    return np.concatenate(parts)

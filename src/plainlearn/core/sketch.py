@@ -31,7 +31,6 @@ from plainlearn.core.simd import (
     at_most,
     if_less,
     lanes,
-    load_columns,
     multiply_add,
     splat,
     store,
@@ -91,29 +90,12 @@ def sketch_points(X: Floats, frame: Frame) -> Sketch:
     return sketch
 
 
-def sketch_queries(X: Floats, frame: Frame, room: Sketch | None = None) -> Sketch:
+def sketch_queries(X: Floats, frame: Frame) -> Sketch:
     """A sketch whose values are the rows times -2, ready for ``product_tile``."""
-    panels, floors, doubts = room = room or empty_sketch(len(X), X.shape[1], reuse="queries")
+    panels, floors, doubts = room = empty_sketch(len(X), X.shape[1], reuse="queries")
     draw(X, frame, room)
-    rows = np.empty((len(X), -(-X.shape[1] // LANES) * LANES), np.float32)
-    _fill_query_rows(panels, rows)
-    return Sketch(rows, floors, doubts)
-
-
-@kernel(borrows=True)
-def _fill_query_rows(panels: Floats, rows: Floats) -> None:
-    """Turning a panel once more gives back its rows."""
-    for first in range(0, len(rows), COLUMNS_AT_ONCE):
-        for f in range(0, rows.shape[1], LANES):
-            turned = load_columns(panels[first // WIDTH], f, first % WIDTH)
-            for i in range(COLUMNS_AT_ONCE):
-                if first + i < len(rows):
-                    store(rows, (first + i, f), -(turned[i] + turned[i]))
-
-
-def as_floats(X: Floats) -> Floats:
-    """Rows that a sketch can be drawn from. Float32 needs no converting first."""
-    return kernel_ready(X, np.float32 if X.dtype == np.float32 else np.float64)
+    panel, lane = np.divmod(np.arange(len(X)), WIDTH)
+    return Sketch(np.multiply(panels[panel, :, lane], -2, order="C"), floors, doubts)
 
 
 @kernel(borrows=True)

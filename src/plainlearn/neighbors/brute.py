@@ -37,6 +37,7 @@ BLOCK_QUERIES = 128  # they stay in the cache while the points stream past
 _BLOCK_WORK = 1 << 34  # under a second, after which Ctrl-C is heard
 _ROWS_PER_SETTLED_ROW = 32  # settling one row takes as long as measuring this many in panels
 _GAPS_PER_HEAP_SLOT = 11_000  # each slot of a long heap takes as long as measuring this many
+_GAPS_PER_PARTITIONED = 60  # and so does each distance that is partitioned instead
 _GIVEN_UP = -np.inf  # a bar that no row clears
 
 
@@ -56,7 +57,7 @@ class BruteForce:
     def __init__(self, points: Floats, power: float) -> None:
         self.points, self.power = points, power
         self.block_queries = max(TILE, min(BLOCK_QUERIES, _BLOCK_WORK // points.size))
-        as_costly = (points.size + 60 * len(points)) // _GAPS_PER_HEAP_SLOT  # as partitioning
+        as_costly = (points.size + _GAPS_PER_PARTITIONED * len(points)) // _GAPS_PER_HEAP_SLOT
         self.longest_heap = max(64, min(as_costly, len(points) // _ROWS_PER_SETTLED_ROW))
         self.sketch = None
         if power == SQUARED and len(points) > FEW_ROWS:

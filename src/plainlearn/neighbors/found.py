@@ -17,8 +17,7 @@ from plainlearn.core.distances import CHEBYSHEV, MANHATTAN, SQUARED, panel_dista
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.simd import at_most, first_lane, splat
 
-_ROUNDED_UP = 1 + 1e-9
-_LONG_LIST = 32
+_ROUNDED_UP = 1 + 1e-9  # so that rounding rules out no row
 NOBODY = np.iinfo(np.int64).max  # fills an empty slot, and ranks after every real row
 
 
@@ -65,12 +64,6 @@ def ranks_before(distance: float, row: int, other_distance: float, other_row: in
 
 
 @step
-def is_only_a_bound(power: float) -> bool:
-    """For other powers, ``panel_distances`` gives the widest gap."""
-    return (power != SQUARED) & (power != MANHATTAN) & (power != CHEBYSHEV)
-
-
-@step
 def offer_panel(
     found: Found, queries: Floats, q: int, panels: Floats, p: int, rows: Ints, power: float
 ) -> None:
@@ -82,8 +75,8 @@ def offer_panel(
         close &= close - 1
         position, distance = p * len(distances) + lane, distances[lane]
         if position < len(rows):
-            if is_only_a_bound(power) and distance > 0:
-                bar = found.distances[q, 0]
+            if power != SQUARED and power != MANHATTAN and power != CHEBYSHEV and distance > 0:
+                bar = found.distances[q, 0]  # so far, the distance is only the widest gap
                 distance = _minkowski(queries[q], panels[p], lane, distance, power, bar)
             offer(found, q, distance, rows[position])
 
@@ -139,20 +132,8 @@ def _replace_worst(
     distances[q, slot], rows[q, slot] = distance, row
 
 
-def sort_nearest(found: Found) -> tuple[Floats, Ints]:
-    """The distances and rows, nearest first."""
-    distances, rows = found.distances, found.rows
-    if rows.shape[1] >= _LONG_LIST:
-        order = distances.argsort()  # much faster, but it leaves ties in any order
-        in_order = np.take_along_axis(distances, order, 1)
-        if not (in_order[:, 1:] == in_order[:, :-1]).any():
-            return in_order, np.take_along_axis(rows, order, 1)
-    _sort_heaps(distances, rows)
-    return distances, rows
-
-
 @kernel(borrows=True)
-def _sort_heaps(distances: Floats, rows: Ints) -> None:
+def sort_nearest(distances: Floats, rows: Ints) -> None:
     """Turn each heap into a list, nearest first, by moving its worst to the end over and over."""
     for q in range(len(rows)):
         for last in range(rows.shape[1] - 1, 0, -1):

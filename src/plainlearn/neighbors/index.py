@@ -1,7 +1,14 @@
-"""Training rows made searchable: the choice of search, and the sharing out of queries."""
+"""Training rows made searchable: the choice of search, and the sharing out of queries.
+
+kdtree     up to 15 columns, if a trial shows that the tree skips enough
+brute      other dense rows
+inverted   sparse rows with many zeros
+whitened   Mahalanobis distance, by way of one of the above
+metrics    any other distance, pair by pair
+"""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +25,7 @@ from plainlearn.neighbors.found import Found, room_for_nearest, room_within, sor
 from plainlearn.neighbors.inverted import InvertedIndex
 from plainlearn.neighbors.kdtree import KDTree
 from plainlearn.neighbors.metrics import AnyMetric, Disguise, fast_disguise
+from plainlearn.neighbors.whitened import Whitened, whitening_of
 
 _MAX_TREE_FEATURES = 15
 _BLOCK_SLOTS = 1 << 16  # neighbours that one thread keeps track of at once
@@ -74,11 +82,14 @@ class Index:
         return self.tree.points() if self.tree and self._copy is None else self._copy
 
     @cached_property
-    def searcher(self) -> KDTree | BruteForce | InvertedIndex | AnyMetric:
+    def searcher(self) -> KDTree | BruteForce | InvertedIndex | Whitened | AnyMetric:
         if self.tree:
             return self.tree
         if not self.is_fast:
-            return AnyMetric(self.X, self.recipe.metric, self.recipe.options)
+            plain = AnyMetric(self.X, self.recipe.metric, self.recipe.options)
+            whitening = whitening_of(plain) if self.n_rows > FEW_ROWS else None
+            euclidean = partial(Index, recipe=self.recipe._replace(metric="euclidean", options={}))
+            return Whitened(plain, whitening, euclidean) if whitening else plain
         points, power = self.disguise.points(dense_if_full(self.X), False), self.disguise.power
         if sparse.issparse(points):
             return InvertedIndex(points, power)
@@ -92,8 +103,8 @@ class Index:
         def search(part: slice) -> None:
             found = room_for_nearest(part.stop - part.start, k)
             self.searcher.search(self._queries(X, part), found)
-            searched, rows[part] = sort_nearest(found)
-            distances[part] = self.disguise.reported(searched)
+            sort_nearest(found.distances, found.rows)
+            distances[part], rows[part] = self.disguise.reported(found.distances), found.rows
 
         map_blocks(search, n_queries, self._block_queries(n_queries, k, n_jobs), n_jobs)
         return distances, rows

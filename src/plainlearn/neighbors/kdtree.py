@@ -17,18 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints, read_only
-from plainlearn.core.distances import LANES, MANHATTAN, SQUARED, pack, panel_distances
+from plainlearn.core.distances import LANES, MANHATTAN, SQUARED, pack
 from plainlearn.core.kernels import kernel, step
-from plainlearn.core.simd import Vector, if_less, load, splat
+from plainlearn.core.simd import Vector, if_less, load
 from plainlearn.core.threads import map_blocks
-from plainlearn.neighbors.found import (
-    NOBODY,
-    Found,
-    is_only_a_bound,
-    offer_panel,
-    ranks_before,
-    start_at,
-)
+from plainlearn.neighbors.found import NOBODY, Found, offer_panel, ranks_before
 
 LEAF = 64  # a whole number of panels on every CPU
 _PANELS = LEAF // LANES
@@ -189,10 +182,9 @@ def _search(
     """Go depth first, nearer child first, so that the bar drops early."""
     nodes, gaps = stack
     lows, highs, earliest = boxes
-    n_leaves, n_measured, k = len(earliest) // 2, 0, found.rows.shape[1]
-    can_guess = k <= LANES and not found.within_radius and not is_only_a_bound(power)
+    n_leaves, n_measured = len(earliest) // 2, 0
     for q in range(len(queries)):
-        nodes[0], gaps[0], waiting, n_before = 1, 0.0, 1, n_measured
+        nodes[0], gaps[0], waiting = 1, 0.0, 1
         while waiting:
             waiting -= 1
             node, gap = nodes[waiting], gaps[waiting]
@@ -200,9 +192,6 @@ def _search(
             while ranks_before(gap, earliest[node], found.distances[q, 0], found.rows[q, 0]):
                 if node >= n_leaves:
                     first = (node - n_leaves) * _PANELS
-                    is_full = first * LANES + LEAF <= len(rows)
-                    if can_guess and is_full and n_measured == n_before:
-                        start_at(found, q, _first_bar(queries, q, panels, first, power, k))
                     for p in range(first, first + _PANELS):
                         offer_panel(found, queries, q, panels, p, rows, power)
                     n_measured += 1
@@ -215,19 +204,6 @@ def _search(
                 nodes[waiting], gaps[waiting] = left + right - node, max(to_left, to_right)
                 waiting += 1
     return n_measured
-
-
-@step
-def _first_bar(queries: Floats, q: int, panels: Floats, first: int, power: float, k: int) -> float:
-    """Of each lane's nearest row in a leaf, the k-th. It spares the heap most of the others."""
-    nearest, zero, one = splat(panels, np.inf), splat(panels, 0.0), splat(panels, 1.0)
-    for p in range(first, first + _PANELS):
-        distances = panel_distances(queries, q, panels, p, power)
-        nearest = if_less(distances, nearest, distances, nearest)
-    n_nearer = zero
-    for lane in range(LANES):
-        n_nearer = if_less(splat(panels, nearest[lane]), nearest, n_nearer + one, n_nearer)
-    return _largest(if_less(n_nearer, splat(panels, k), nearest, zero))
 
 
 @step

@@ -26,7 +26,7 @@ from plainlearn.core.row_access import kernel_rows
 from plainlearn.neighbors.found import Found, offer
 
 _SPARSE_METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine", "precomputed")
-_BLOCK_PAIRS = 1 << 20  # distances that one thread holds at once
+BLOCK_PAIRS = 1 << 20  # distances that one thread holds at once
 
 
 @runtime_checkable
@@ -120,12 +120,14 @@ class AnyMetric:
 
     def __init__(self, points: Matrix, metric: Any, options: dict[str, Any]) -> None:
         self.points, self.metric, self.options = points, metric, options
-        self.block_queries = max(1, _BLOCK_PAIRS // points.shape[0])
+        self.block_queries = max(1, BLOCK_PAIRS // points.shape[0])
 
-    def search(self, queries: Matrix, found: Found) -> None:
-        distances: Matrix = queries if self.metric == "precomputed" else self._measure(queries)
+    def search(self, queries: Matrix, found: Found, chosen: Ints | None = None) -> None:
+        distances = self.measure(queries if chosen is None else queries[chosen], self.points)
         if not sparse.issparse(distances):
-            return _offer_all(kernel_ready(distances), found)
+            rows = np.broadcast_to(np.arange(distances.shape[1]), distances.shape)
+            chosen = np.arange(len(rows)) if chosen is None else chosen
+            return offer_all(chosen, kernel_ready(distances), rows, found)
         fewest, k = np.diff(distances.indptr).min(), found.rows.shape[1]
         if fewest < k and not found.within_radius:
             raise ValueError(
@@ -134,23 +136,25 @@ class AnyMetric:
             )
         return _offer_stored(kernel_rows(distances), found)
 
-    def _measure(self, queries: Matrix) -> Floats:
+    def measure(self, queries: Matrix, points: Matrix) -> Matrix:
+        if self.metric == "precomputed":
+            return queries
         from sklearn.metrics import pairwise_distances  # slow to import, and seldom needed
 
         if isinstance(self.metric, MetricObject):
-            distances = self.metric.pairwise(queries, self.points)
+            distances = self.metric.pairwise(queries, points)
         else:
-            distances = pairwise_distances(queries, self.points, self.metric, **self.options)
+            distances = pairwise_distances(queries, points, self.metric, **self.options)
         if np.isnan(distances).any() and self.metric != "nan_euclidean":
             raise ValueError(f"The metric {self.metric!r} is not defined for some of these rows.")
         return np.fmin(distances, np.inf)  # rows with no known column in common come last
 
 
 @kernel(borrows=True)
-def _offer_all(distances: Floats, found: Found) -> None:
-    for q in range(distances.shape[0]):
-        for row in range(distances.shape[1]):
-            offer(found, q, distances[q, row], row)
+def offer_all(queries: Ints, distances: Floats, rows: Ints, found: Found) -> None:
+    for i in range(len(queries)):
+        for j in range(distances.shape[1]):
+            offer(found, queries[i], distances[i, j], rows[i, j])
 
 
 @kernel(borrows=True)

@@ -25,10 +25,10 @@ class NearestNeighbors(NeighborsModel):
         Accepted as a hint. Leaves are sized to the CPU's vectors.
     metric : str, callable or DistanceMetric, default="minkowski"
         "minkowski", "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine" and
-        "haversine" are fast. SciPy's other metrics, "nan_euclidean" and functions of two rows
-        are measured pair by pair. With "precomputed", X holds the distances; if it is sparse,
-        only its stored entries are neighbours. Other sparse X stays sparse for Euclidean,
-        Manhattan and cosine distance, and for functions.
+        "haversine" are fast, as are "mahalanobis" and "seuclidean". SciPy's other
+        metrics, "nan_euclidean" and functions of two rows are measured pair by pair. With
+        "precomputed", X holds the distances; if it is sparse, only its stored entries count.
+        Other sparse X stays sparse for Euclidean, Manhattan and cosine distance, and functions.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 Euclidean.
     metric_params : dict, optional
