@@ -214,6 +214,15 @@ def test_sparse_rows_give_the_fit_of_dense_ones(kind, init):
         assert model.score(csr[rows]) == pytest.approx(model.score(X[rows]), rel=1e-9)
 
 
+def test_many_rare_topics_are_found_beside_a_common_one():
+    truth = np.repeat(np.arange(60), [12_000] + [6] * 59)
+    random = np.random.default_rng(0)
+    words = sparse.random_array((len(truth), 1000), density=0.005, rng=random) / 4
+    X = sparse.hstack([10 * sparse.eye_array(60, format="csr")[truth], words], format="csr")
+    for seed in range(3):
+        assert same_groups(KMeans(60, random_state=seed).fit_predict(X), truth), seed
+
+
 def test_unsorted_and_repeated_columns_are_added_up():
     X = documents("counts")
     twice = sparse.csr_array(np.hstack([2 * X, -X]))

@@ -27,7 +27,8 @@ from plainlearn.core.rows import MemoryRows
 from plainlearn.core.threads import map_blocks
 
 CLEARLY = 1 + 1e-9  # a choice must win by this factor, so that rounding does not decide a tie
-_MAX_ROUNDS = 20
+_SPARE_ROUNDS = 20
+_PATIENCE = 3  # rounds without a gain, after which the trades are going in circles
 _POWER_STEPS = 3
 _BINS = 32
 _BLOCK_VALUES = 1 << 16
@@ -56,26 +57,31 @@ class Groups(NamedTuple):
 
 
 def mend(sample: MemoryRows, clusters: Clusters) -> Floats:
-    """Take Lloyd steps on a sample, trading merges for splits, and return the means at the end."""
-    for _ in range(_MAX_ROUNDS):
-        groups = _study(sample, clusters)
-        if groups.savings.max() <= CLEARLY * groups.costs.min():
+    """Take Lloyd steps on a sample, trading merges for splits, and return the best means seen.
+
+    A large cluster that hides many small ones may give up only one a round, so k can be needed.
+    """
+    best, least, best_round = clusters.centres, np.inf, 0
+    for round_ in range(_SPARE_ROUNDS + len(best)):
+        groups, distortion = _study(sample, clusters)
+        if CLEARLY * distortion < least:
+            best, least, best_round = groups.means.copy(), distortion, round_
+        if groups.savings.max() <= CLEARLY * groups.costs.min() or round_ >= best_round + _PATIENCE:
             break
         _trade(groups)
         clusters.assign(groups.means)
-    return groups.means
+    return best
 
 
-def _study(sample: MemoryRows, clusters: Clusters) -> Groups:
-    """Find each cluster's mean, its best split and its cheapest merge."""
+def _study(sample: MemoryRows, clusters: Clusters) -> tuple[Groups, float]:
+    """Find each cluster's mean, its best split and its cheapest merge, and the mean error."""
     means, labels = clusters.means()[0], clusters.labels()
     k, n_features = means.shape
     order = labels.astype(np.min_scalar_type(k)).argsort(kind="stable")  # a radix sort
     errors = squared_errors(sample.X, means, labels)
     starts = labels[order].searchsorted(np.arange(k + 1))
-    members = Members(
-        kernel_rows(sample.X), sample.weight / clusters.total_weight, errors, order, starts
-    )
+    shares = sample.weight / clusters.total_weight
+    members = Members(kernel_rows(sample.X), shares, errors, order, starts)
     axes, halves, partners = np.zeros(means.shape), np.zeros((k, 2)), np.zeros(k, np.int64)
     weights, savings, costs = clusters.weights / clusters.total_weight, np.zeros(k), np.zeros(k)
     groups, panels = Groups(means, weights, axes, halves, savings, partners, costs), pack(means)
@@ -88,7 +94,7 @@ def _study(sample: MemoryRows, clusters: Clusters) -> Groups:
         _find_partners(some.start, distances, groups)
 
     map_blocks(study_some, k, 1 + k * _BLOCK_VALUES // (sample.X.size + means.size + k * k))
-    return groups
+    return groups, float((shares * errors).sum())
 
 
 @kernel(borrows=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from plainlearn.core.arrays import Floats, Ints, kernel_ready
+from plainlearn.core.arrays import Floats, Ints, kernel_ready, read_only
 from plainlearn.core.distances import SMALLEST
 from plainlearn.core.sketch import frame_of, frame_positions
 from plainlearn.core.sparse_distances import slack
@@ -21,7 +21,7 @@ from plainlearn.neighbors.metrics import BLOCK_PAIRS, AnyMetric, offer_all
 _MAX_FEATURES = 500  # beyond this, factoring VI could take longer than a search
 _MOST_DOUBT = 1e-3
 _WIDEST_UNIT = 1e80  # within this, whitened rows can be squared
-_GROWTH = 8
+_GROWTH = 8  # of a shortlist; one as long as this share of the rows saves nothing
 
 
 def whitening_of(plain: AnyMetric) -> tuple[Floats, float] | None:
@@ -57,24 +57,31 @@ class Whitened:
         self.index = index_of((plain.points - self.origin) @ self.factor)
 
     def search(self, queries: Floats, found: Found) -> None:
-        n_rows, n_features = self.plain.points.shape
-        unsure = np.arange(len(queries))
-        length = 1 + (2 * _GROWTH if found.within_radius else found.rows.shape[1])
-        while len(unsure) and length * _GROWTH < n_rows:
-            parts = row_blocks(len(unsure), 1 + BLOCK_PAIRS // (length * n_features))
-            unsure = np.concatenate([self._try(queries, unsure[p], length, found) for p in parts])
+        whitened = kernel_ready((queries - self.origin) @ self.factor)
+        unsure, length = np.arange(len(queries)), found.rows.shape[1] + 1
+        if found.within_radius:
+            _, rows, counts = self.index.within(whitened, self._reach(whitened, found), 1)
+            return self._offer(queries, unsure.repeat(counts), rows, found)
+        last = np.empty(len(queries))  # the whitened distance at which each shortlist ends
+        while len(unsure) and length * _GROWTH < self.index.n_rows:
+            for part in row_blocks(len(unsure), 1 + BLOCK_PAIRS // length):
+                distances, rows = self.index.nearest(read_only(whitened[unsure[part]]), length, 1)
+                self._offer(queries, unsure[part].repeat(length), rows.ravel(), found)
+                last[unsure[part]] = distances[:, -1]
+            unsure, length = np.flatnonzero(last <= self._reach(whitened, found)), length * _GROWTH
             forget(found, unsure)
-            length *= _GROWTH
         for part in row_blocks(len(unsure), self.plain.block_queries):
             self.plain.search(queries, found, unsure[part])
+        return None
 
-    def _try(self, queries: Floats, chosen: Ints, length: int, found: Found) -> Ints:
-        """Offer a shortlist to each chosen query, and return those that may need a longer one."""
-        whitened = kernel_ready((queries[chosen] - self.origin) @ self.factor)
-        rough, rows = self.index.nearest(whitened, length, 1)
-        rows.sort()
-        gaps = (queries[chosen, None] - self.plain.points[rows]).reshape(rows.size, -1)
-        distances = self.plain.measure(np.zeros_like(gaps[:1]), gaps).reshape(rows.shape)
-        offer_all(chosen, kernel_ready(distances), rows, found)
-        error = 2 * self.doubt * (np.linalg.norm(whitened, axis=1) + rough[:, -1]) + SMALLEST
-        return chosen[rough[:, -1] - error <= found.distances[chosen, 0]]
+    def _reach(self, whitened: Floats, found: Found) -> Floats:
+        """The farthest that a whitened row can be, and still clear the query's bar."""
+        bars = found.distances[:, 0]
+        return bars + 4 * self.doubt * (np.linalg.norm(whitened, axis=1) + bars) + SMALLEST
+
+    def _offer(self, queries: Floats, askers: Ints, rows: Ints, found: Found) -> None:
+        """Measure pairs of a query and a row. Only the gap between them matters."""
+        for part in row_blocks(len(rows), BLOCK_PAIRS // queries.shape[1]):
+            gaps = queries[askers[part]] - self.plain.points[rows[part]]
+            distances = self.plain.measure(np.zeros_like(gaps[:1]), gaps).reshape(-1, 1)
+            offer_all(askers[part], kernel_ready(distances), rows[part].reshape(-1, 1), found)
