@@ -217,12 +217,37 @@ def test_plain_newton_ends_where_the_search_of_sparse_rows_does(n_columns):
 def test_fewer_rows_than_columns(n_classes, unit):
     X, y = table(n_classes, 40, 400)
     X[:, 0], X[1], X[2] = 5, X[3], X[3]
+    X[:, 2] += 100
     X[:, 1] *= unit  # the rows' products would then hide every other column
     model = LogisticRegression(warm_start=True).fit(X, y)
     _, gradient = model.cost_and_gradient(theta(model), X, y)
     assert_allclose(gradient.reshape(-1, 401) / np.append(1, 1 + X.std(axis=0)), 0, atol=1e-5)
     assert not model.coef_[:, 0].any()
     assert model.fit(X, y).n_iter_ <= 2
+
+
+@pytest.mark.parametrize("change", [{"shift": T}, {"scale": 1e9}])
+def test_a_warm_start_that_no_longer_fits_the_columns_is_dropped(change):
+    X, y = table()
+    moved = X * change.get("scale", 1) + change.get("shift", 0)
+    model = LogisticRegression(warm_start=True).fit(X, y).fit(moved, y)
+    assert_allclose(model.coef_, LogisticRegression().fit(moved, y).coef_)
+
+
+def test_l1_on_many_columns_ignores_rows_without_weight():
+    X, y = table(2, 100, 900)
+    weight, model = np.arange(100) % 2, LogisticRegression(l1_ratio=1)
+    expected = theta(model.fit(X[1::2], y[1::2]))
+    X[::2] = 1e9
+    assert_allclose(theta(model.fit(X, y, weight)), expected, atol=1e-3)
+
+
+def test_one_heavy_row_does_not_use_up_the_rounds():
+    X, y = table(2, 200, 400)
+    weight = np.append(1e10, np.ones(199))
+    model = LogisticRegression().fit(X, y, weight)
+    pulls = weight * (y - model.predict_proba(X)[:, 1])
+    assert_allclose(model.coef_[0], pulls @ X, atol=1e-3)
 
 
 def test_many_columns_in_wild_units_outlast_conjugate_gradients():

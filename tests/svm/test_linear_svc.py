@@ -74,6 +74,26 @@ def test_a_hard_margin_is_still_the_widest(C, unit, loss):
     )
 
 
+@pytest.mark.parametrize("unit", [1e7, 1e8, 1e9])
+def test_a_hard_margin_on_many_columns(unit):
+    random = np.random.default_rng(0)
+    y = random.permutation(300) % 2
+    X = random.normal(size=(300, 140)) + random.normal(size=(2, 140))[y] * 0.7
+    widest = svm.SVC(kernel="linear", C=1e3, tol=1e-9).fit(X, y)
+    assert_allclose(LinearSVC().fit(unit * X, y).coef_ * unit, widest.coef_, atol=1e-6)
+
+
+def test_wild_values_do_not_hide_their_columns():
+    random = np.random.default_rng(0)
+    y = random.permutation(300) % 2
+    X = random.normal(size=(300, 140)) + random.normal(size=(2, 140))[y] * 0.5 / 35**0.5
+    costs = []
+    for wild in 1e5, 1e9:
+        X[0, 0], X[1, 1] = wild, -wild
+        costs.append(LinearSVC().fit(X, y).history_.loss[-1])
+    assert costs[1] == pytest.approx(costs[0], rel=1e-4)
+
+
 def test_each_class_faces_the_rest():
     X, y = make_classification(150, 5, n_informative=3, n_classes=3, random_state=0)
     model = LinearSVC().fit(X, y)

@@ -14,13 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Matrix
-from plainlearn.core.hessian import Aim, Bowl, point_downhill
+from plainlearn.core.hessian import MARGIN, Aim, Bowl, point_downhill
 from plainlearn.core.kernels import kernel
 from plainlearn.core.moments import Moments
 from plainlearn.core.objective import Objective
 from plainlearn.core.row_access import add_row, dot_each, dot_row, kernel_rows
 
 FLAT = 0.03  # rows that bend less than this share of the mean are left out of H
+# The penalty bends the cost alike in every direction, which is quick work for this method and for
+# L-BFGS. Counting the loss in full would spoil the likeness (Hsia, Chiang and Lin, 2018).
+LOSS_SHARE = 0.1
 
 
 class _Walk(NamedTuple):
@@ -57,7 +60,7 @@ def _walk_down(X: Any, walk: _Walk, bowl: Bowl, allowed: float) -> float:
         steepness, most_left = _ease(walk, bowl, total_bend + 1e-300)
         if max(steepness, most_left) <= (0.1 if n_legs else 1) * allowed:
             if not n_legs:
-                return 0.0
+                return 0.0  # θ is proven to be near enough already
             break
         for j in range(len(rest)):
             heading[j] = eased[j] + steepness / before * heading[j]
@@ -66,10 +69,10 @@ def _walk_down(X: Any, walk: _Walk, bowl: Bowl, allowed: float) -> float:
             direction[j] += length * heading[j]
             rest[j] -= length * turned[j] * bowl.free[j]
         promise, before, n_legs = promise + length * steepness, steepness, n_legs + 1
-        if n_legs * length * steepness <= 0.1 * promise:
+        if n_legs * length * steepness <= 0.1 * promise:  # a tenth of the mean leg's gain
             break
     dot_each(X, direction[1:], bowl.gain)
-    return promise if promise > 1e-5 * allowed else np.nan  # too small to trust, with no proof
+    return promise if promise > MARGIN * allowed else np.nan  # it would pass for a proof
 
 
 @kernel(reorder=True, borrows=True, inner=True)
@@ -82,7 +85,7 @@ def _ease(walk: _Walk, bowl: Bowl, total_bend: float) -> tuple[float, float]:
     lift, steepness, squares = rest[0] / total_bend, rest[0] ** 2 / total_bend, 0.0
     for j in range(len(mean)):
         centred = (rest[1 + j] - mean[j] * rest[0]) * bowl.free[1 + j]
-        eased[1 + j] = centred / (0.1 * total_bend * variance[j] + bowl.l2) * 0.1
+        eased[1 + j] = centred / (total_bend * variance[j] + bowl.l2 / LOSS_SHARE)
         lift -= mean[j] * eased[1 + j]
         steepness += centred * eased[1 + j]
         squares += rest[1 + j] ** 2
@@ -105,5 +108,5 @@ def _turn(X: Any, walk: _Walk, bowl: Bowl, least_bend: float) -> float:
             add_row(X, row, push, turned)
             product, total, n_visits = product + push * change, total + push, n_visits + 1
     walk.turned[0] = total
-    walk.visits_left[0] -= n_visits + 0.05 * len(bowl.bend)
+    walk.visits_left[0] -= n_visits + 0.05 * len(bowl.bend)  # passing a row by is not quite free
     return product

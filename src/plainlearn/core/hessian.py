@@ -17,6 +17,7 @@ from plainlearn.core.row_access import SparseRows, by_layout, combine_rows, dot_
 from plainlearn.core.simd import lanes, load, multiply_add, splat, store
 
 DAMPING = 1e-12  # keeps a step finite along directions in which the cost is flat
+MARGIN = 1e-5  # a promise can understate what is left, so unproven ones must be this much smaller
 FEW_COLUMNS = 128  # for more, BLAS and LAPACK do better
 STALE = 0.03  # the share by which a row's bend may change before the Hessian hears of it
 _LANES = lanes(np.float64)
@@ -41,15 +42,16 @@ Aim = Callable[[Bowl, float], float]
 
 
 class _Hessian(NamedTuple):
-    sums: Floats
-    batch: Floats
-    members: Ints
-    factor: Floats
+    sums: Floats  # H, without the penalty
+    batch: Floats  # room for some rows, times their bends
+    members: Ints  # which rows those are
+    factor: Floats  # room for Cholesky's L
     counted: Floats  # each row's bend, as the sums have it
     peak: Floats  # the most that each sum on the diagonal has been
 
 
 def by_hessian(X: Matrix) -> Aim:
+    """Steps by a Hessian that is kept from round to round, and corrected."""
     n_rows, width = X.shape[0], 1 + X.shape[1]
     (sums,), batch, members = _room_for_sums(1, width)
     room = np.empty((width, width)), np.zeros(n_rows), np.zeros(width)
@@ -68,7 +70,7 @@ def sum_hessians(X: Matrix, bends: Floats) -> Floats:
 def _room_for_sums(count: int, width: int) -> tuple[Floats, Floats, Ints]:
     """Zeros, padded to whole vectors; then room for a batch of rows, and for their numbers."""
     padded = -(-width // _LANES) * _LANES
-    sums = np.zeros((count, width + 3, padded))
+    sums = np.zeros((count, width + 3, padded))  # its rows are taken four at a time
     return sums, np.zeros((_BATCH, padded)), np.empty(_BATCH, np.uint64)
 
 

@@ -78,11 +78,13 @@ def hinge_loss(scores: Floats, y: Array) -> RowLosses:
     return RowLosses(_sum_outputs(loss), slope)
 
 
-def rounded_hinge_loss(scores: Floats, y: Array, width: float) -> RowLosses:
-    """The hinge with a parabola for its corner: the slope builds up over the first ``width``."""
+def rounded_hinge_loss(
+    scores: Floats, y: Array, width: float, most_pull: float = 1, edge: Floats | float = 1
+) -> RowLosses:
+    """The hinge with a parabola for its corner at ``edge``: the slope grows by 1 each ``width``."""
     side = 2 * y.astype(scores.dtype) - 1
-    shortfall = 1 - side * scores
-    pull = np.clip(shortfall / width, 0, 1)
+    shortfall = edge - side * scores
+    pull = np.clip(shortfall / width, 0, most_pull)
     loss = pull * (shortfall - 0.5 * width * pull)
     slope = -side * pull
     return RowLosses(_sum_outputs(loss), slope)

@@ -21,23 +21,24 @@ Source: Nocedal and Wright, "Numerical Optimization" (2006), chapter 3.
 """
 
 import math
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Generator, Iterator
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainlearn.core.arrays import Floats, kernel_ready
 from plainlearn.core.conjugate import by_conjugate_gradients
-from plainlearn.core.hessian import FEW_COLUMNS, Bowl, by_hessian
+from plainlearn.core.hessian import FEW_COLUMNS, MARGIN, Bowl, by_hessian
 from plainlearn.core.kernels import kernel, step
 from plainlearn.core.moments import Moments
 from plainlearn.core.objective import Objective, measured_from
 from plainlearn.core.rows import MemoryRows
 
-MARGIN = 1e-5  # a promise can understate what is left, so unproven ones must be this much smaller
 PERFECT_FIT = 1e-11  # a mean cost that is as good as zero
 ROUNDING = 1e-14  # two costs that are this close, relatively, cannot be told apart
+HIDDEN = 1e-10  # if a step that promises this share of the cost fails, rounding is to blame
+MOST_WALKS = 30  # rounds of conjugate gradients, which leaves most of max_iter for a surer method
 
 
 class Round(NamedTuple):
@@ -54,6 +55,11 @@ def until_optimal(rounds: Iterator[Round], most: int) -> Iterator[Round]:
         yield reached
         if reached.is_optimal:
             return
+
+
+def allowed_gap(tol: float, cost: float) -> float:
+    """A fall in cost that would not matter. It has no units, and leaves scores right to tol."""
+    return max(tol**2, 1e-17) * cost
 
 
 class Contest(NamedTuple):
@@ -78,13 +84,13 @@ class _Rows(NamedTuple):
 
 
 def is_plain(objective: Objective) -> bool:
-    """Whether ``newton`` suits one output of this problem. It works on a single core."""
+    """Whether ``newton`` suits one output: it has one core, so large problems go elsewhere."""
     rows = objective.rows
     if objective.l1 or not isinstance(rows, MemoryRows):
         return False
     if has_few_columns(objective):
-        return rows.X.size + 8 * rows.n_rows <= 1 << 20
-    return objective.l2 > 0 and rows.X.size <= 1 << 21
+        return rows.X.size + 8 * rows.n_rows <= 1 << 20  # X, and eight numbers for each row
+    return objective.l2 > 0 and rows.X.size <= 1 << 21  # only a penalty proves that a walk is over
 
 
 def has_few_columns(objective: Objective) -> bool:
@@ -92,15 +98,15 @@ def has_few_columns(objective: Objective) -> bool:
     n_features, X = objective.rows.n_features, objective.sparse_X
     if X is None:
         return n_features <= FEW_COLUMNS
-    return n_features <= 2 * FEW_COLUMNS and X.nnz <= 32 * X.shape[0]
+    return n_features <= 2 * FEW_COLUMNS and X.nnz <= FEW_COLUMNS / 4 * X.shape[0]
 
 
 def newton(
     objective: Objective, moments: Moments, contest: Contest, start: Floats | None, tol: float
-) -> Iterator[Round]:
-    """Rounds from ``start`` (or zero), until the cost has less than tol² of itself left to fall.
+) -> Generator[Round, None, Floats]:
+    """Rounds from ``start`` (or zero), for as long as the caller asks.
 
-    With many columns they may end sooner, if conjugate gradients crawl.
+    If conjugate gradients crawl, it returns the θ that another method should go on from.
     """
     data: Any = objective.rows
     X, free = kernel_ready(measured_from(objective.origin, data.X)), objective.free
@@ -113,21 +119,22 @@ def newton(
         bowl.direction[:] = start[0] * free
         with np.errstate(over="ignore", invalid="ignore"):
             bowl.gain[:] = X @ bowl.direction[1:]
-    cost, is_optimal = _go_along(rows, bowl, np.inf, np.inf)[0], False  # the whole way to the start
+    cost, _ = _go_along(rows, bowl, np.inf, np.inf)  # the whole way to the start
 
-    while not is_optimal:
-        allowed = max(tol**2, 1e-17) * cost
+    for _ in count() if is_exact else range(MOST_WALKS):
+        allowed = allowed_gap(tol, cost)
         promise = aim(bowl, allowed)
-        if not (promise >= 0 or is_exact):
-            return
+        if not promise >= 0:
+            break
         if is_optimal := promise <= MARGIN * allowed:
             bowl.theta[:] += bowl.direction
         else:
             cost, is_level = _go_along(rows, bowl, cost, promise)
-            is_lost_in_rounding = is_exact and not is_level and promise <= 1e-10 * cost
+            is_lost_in_rounding = is_exact and not is_level and promise <= HIDDEN * cost
             is_perfect = not objective.l2 and cost <= PERFECT_FIT * moments.weight
             is_optimal = is_lost_in_rounding or is_perfect
         yield Round(bowl.theta[None].copy(), cost, is_optimal)
+    return bowl.theta[None]
 
 
 @kernel(borrows=True)
@@ -150,7 +157,10 @@ def _go_along(rows: _Rows, bowl: Bowl, cost: float, promise: float) -> tuple[flo
 
 @step
 def _search_line(rows: _Rows, bowl: Bowl, cost: float, promise: float) -> tuple[float, float, bool]:
-    """Newton's method again, on one number, kept between a short and a long distance."""
+    """Newton's method again, on one number, kept between a short and a long distance.
+
+    The slope starts at -promise. Once 3% of it is left, a new direction gains more than going on.
+    """
     short, long, distance = 0.0, np.inf, 1.0
     for _ in range(60):
         reached, slope, curve = _try(rows, bowl, distance)

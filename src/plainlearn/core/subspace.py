@@ -19,10 +19,10 @@ import numpy as np
 from scipy import linalg
 
 from plainlearn.core.arrays import Array, Floats, kernel_ready
-from plainlearn.core.hessian import DAMPING
+from plainlearn.core.hessian import DAMPING, FEW_COLUMNS
 from plainlearn.core.moments import Moments
 from plainlearn.core.newton import Round
-from plainlearn.core.objective import Objective
+from plainlearn.core.objective import Objective, measured_from
 from plainlearn.core.products import column_products
 from plainlearn.core.rows import MemoryRows
 from plainlearn.core.threads import map_blocks
@@ -48,19 +48,26 @@ class Space:
 
 
 def smallest_space(objective: Objective, moments: Moments) -> Space:
-    """The problem in as few columns as it pays to."""
+    """The problem in fewer columns, if enough of them go to pay for the copy."""
     rows = objective.rows
     if objective.sparse_X is not None:
         if 0 < objective.free[1:].mean() < 0.7:
             return SomeColumns(objective, moments, objective.free[1:])
-    elif isinstance(rows, MemoryRows) and rows.n_rows <= min(MOST_ROWS, rows.n_features / 3):
-        is_ridge = objective.l2 and not objective.l1 and rows.n_features > 64
-        if is_ridge and objective.origin is None and (L := _short_rows(rows, objective.l2)).size:
-            return SpanOfRows(objective, moments, L)
+    elif isinstance(rows, MemoryRows) and objective.l2 and not objective.l1 and _is_wide(rows):
+        X = measured_from(objective.origin, rows.X)
+        if (L := _short_rows(X, rows.weight.max() / objective.l2)) is not None:
+            return SpanOfRows(objective, moments, X, L)
     return Space(objective, moments)
 
 
+def _is_wide(rows: MemoryRows) -> bool:
+    """Whether two thirds of the columns would go, and they are not few already."""
+    return rows.n_features > FEW_COLUMNS / 2 and rows.n_rows <= min(MOST_ROWS, rows.n_features / 3)
+
+
 class SomeColumns(Space):
+    """The chosen columns alone. The others have no weight."""
+
     def __init__(self, objective: Objective, moments: Moments, chosen: Array) -> None:
         rows: Any = objective.rows
         used = np.flatnonzero(chosen)
@@ -80,11 +87,13 @@ class SomeColumns(Space):
 
 
 class SpanOfRows(Space):
-    def __init__(self, objective: Objective, moments: Moments, L: Floats) -> None:
+    """The rows of L in place of those of X."""
+
+    def __init__(self, objective: Objective, moments: Moments, X: Floats, L: Floats) -> None:
         rows: Any = objective.rows
-        self.X, self.L, self.free, self.mean = rows.X, L, objective.free, moments.mean
+        self.X, self.L, self.free = X, L, objective.free
         free = np.append(objective.free[0], np.ones(len(L), bool))
-        self.objective = replace(objective, rows=replace(rows, X=L), free=free)
+        self.objective = replace(objective, rows=replace(rows, X=L), free=free, origin=None)
         mean = rows.weight @ L / moments.weight
         self.moments = Moments(moments.weight, mean, rows.weight @ (L - mean) ** 2)
 
@@ -94,10 +103,9 @@ class SpanOfRows(Space):
 
     def leave(self, theta: Floats) -> Floats:
         shares = linalg.solve_triangular(self.L.T, theta[:, 1:].T, check_finite=False)
-        w, is_free = np.empty((len(theta), self.X.shape[1])), self.free[1:]
+        w = np.empty((len(theta), self.X.shape[1]))
         map_blocks(lambda part: np.matmul(shares.T, self.X[:, part], w[:, part]), w.shape[1], 1024)
-        # Whatever a constant column has been given belongs to the intercept.
-        return np.column_stack([theta[:, 0] + w @ (self.mean * ~is_free), w * is_free])
+        return np.column_stack([theta[:, 0], w * self.free[1:]])
 
     def follow(self, rounds: Iterator[Round]) -> Iterator[Round]:
         """Reading X takes longer than a round, so several rounds leave together."""
@@ -107,12 +115,12 @@ class SpanOfRows(Space):
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _short_rows(rows: MemoryRows, l2: float) -> Floats:
-    """L; or nothing, if rows are so long that the rounding of their products would show."""
-    products, unit = column_products(rows.X.T), l2 / rows.weight.max()
+def _short_rows(X: Floats, strength: float) -> Floats | None:
+    """L; or None if the rounding of the products would show, given the largest weight / l2."""
+    products = column_products(X.T)
     lengths = products.diagonal()
-    if not lengths.max() < 1e7 * unit:
-        return np.empty(0)
+    if not strength * lengths.max() * DAMPING < 1e-5:  # about the most that a score is disturbed
+        return None
     np.fill_diagonal(products, lengths + DAMPING * (lengths + 1e-3 * lengths.mean()))
     upper, failed = linalg.lapack.dpotrf(products.T, overwrite_a=True)
-    return np.empty(0) if failed else upper.T
+    return None if failed else upper.T

@@ -7,7 +7,8 @@ class has a score, and their softmax gives the probabilities. The fit minimises
 
 The cost is convex, so it has one bottom. Newton's method reaches it in a few passes over the rows,
 whatever the units of the columns. To follow a fit, read ``core/newton.py``, which solves two
-classes on a table of ordinary size. Other problems take a variation on it (see ``_rounds``).
+classes on a table of ordinary size. A softmax, an L1 penalty, and rows that are many or come in
+chunks take the variations in ``core/quasi_newton/``. Wide data is first narrowed (``subspace.py``).
 
 Source: Cox, "The regression analysis of binary sequences" (1958).
 """
@@ -166,7 +167,9 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
         theta, start, is_optimal = objective.zeros(), None, False
         if self.warm_start and hasattr(self, "coef_"):
             theta = objective.from_user(self._resumed(theta.shape))
-            start = space.enter(theta)
+            # A start that is worse than guessing, as after a change of units, only leads astray.
+            if objective.at(theta).cost <= moments.weight * np.log(len(self.classes_)):
+                start = space.enter(theta)
         with self._training(X, y, self.max_iter) as training:
             record = self._recorder(training, objective, moments.weight, held_out)
             for reached in space.follow(until_optimal(self._rounds(space, start), self.max_iter)):
@@ -185,9 +188,7 @@ class LogisticRegression(CostInTheOpen, LinearClassifier):
         objective: Any = space.objective
         if objective.n_outputs == 1 and is_plain(objective):
             contest = Contest(side=2.0 * objective.rows.y - 1)
-            for reached in newton(objective, space.moments, contest, start, self.tol):
-                start = reached.theta
-                yield reached
+            start = yield from newton(objective, space.moments, contest, start, self.tol)
         elif objective.n_outputs > 1 and is_mostly_idle(objective):
             yield from by_working_sets(space, start, self.tol)
         yield from Search(objective, log_loss_bend, space.moments, self.tol).rounds(start)

@@ -7,14 +7,15 @@ and its width is 2 / ‖w‖. The fit trades that width against the rows that st
 
 The intercept b is free, so moving the data moves the boundary with it. The squared hinge is a
 parabola in pieces, and Newton's method (``core/newton.py``) ends once it has found which rows are
-inside the margin. The hinge's corner, many columns and nearly hard margins need the methods of
-``linear_dual.py``. One margin for all classes is in ``crammer_singer.py``.
+inside the margin. With many columns, sweeps over the rows' pulls are quicker. The hinge's corner
+and nearly hard margins need the method of multipliers. Both are in ``linear_dual.py``, and
+``_quickest_first`` chooses. One margin for all classes is in ``crammer_singer.py``.
 
 Sources: Cortes and Vapnik, "Support-vector networks" (1995); Keerthi and DeCoste, "A modified
 finite Newton method for fast solution of large scale linear SVMs" (2005).
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -173,15 +174,8 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         is_small = is_plain(objective) and has_few_columns(objective)
         centred = None if is_small or not _is_broad(objective) else CentredRows.of(space)
         factors, outputs = self._contest_factors(objective.rows), range(objective.n_outputs)
-
-        def search(output: int) -> Iterator[Round]:
-            margin = self._margin(space, output, factors[output])
-            yield from until_optimal(_quickest_first(margin, centred), self.max_iter)
-
-        searches = [search(output) for output in outputs]
-        n_jobs = None if objective.rows.X.size > 1 << 14 else 1
-        if is_small:  # a round is too short to hand to a thread, so hand over all of them
-            searches, n_jobs = list(map(iter, map_items(list, searches, n_jobs))), 1
+        searches = [_quickest_first(self._margin(space, k, factors[k]), centred) for k in outputs]
+        n_jobs = None if objective.rows.X.size > 1 << 14 else 1  # waking a thread takes time too
         theta, is_optimal = objective.zeros(), [False for _ in outputs]
         costs = [space.moments.weight for _ in outputs]  # at zero, every row falls short by 1
         for group in [list(outputs)] if is_small or centred else [[one] for one in outputs]:
@@ -189,6 +183,8 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
                 news = map_items(next, [searches[output] for output in group], n_jobs)
                 for output, reached in zip(group, news, strict=True):
                     theta[output], costs[output], is_optimal[output] = reached
+                    if is_optimal[output] or n_rounds == self.max_iter:
+                        searches[output].close()  # which frees its memory
                 self.n_iter_ = max(self.n_iter_, n_rounds)
                 yield Round(theta.copy(), sum(costs), all(is_optimal))
                 if not (group := [output for output in group if not is_optimal[output]]):
@@ -233,7 +229,7 @@ class LinearSVC(CostInTheOpen, LinearClassifier):
         return replace(self._objective(rows), loss=loss)
 
 
-def _quickest_first(margin: Margin, centred: CentredRows | None) -> Iterator[Round]:
+def _quickest_first(margin: Margin, centred: CentredRows | None) -> Generator[Round, None, None]:
     """The quickest method first; if it has not arrived in good time, a surer one."""
     objective: Any = margin.objective
     is_wide = centred is not None and _is_broad(objective, rows_per_column=2)

@@ -25,7 +25,7 @@ from scipy import sparse
 
 from plainlearn.core.arrays import Floats, Ints, Matrix
 from plainlearn.core.kernels import kernel
-from plainlearn.core.losses import RowLosses
+from plainlearn.core.losses import RowLosses, rounded_hinge_loss
 from plainlearn.core.moments import Moments
 from plainlearn.core.newton import Contest, Round, has_few_columns, is_plain, newton, until_optimal
 from plainlearn.core.objective import Objective, measured_from, move_origin, score, sum_rows
@@ -81,11 +81,9 @@ class Margin:
         # Conjugate gradients get nowhere on a stiff corner.
         if is_plain(objective) and (has_few_columns(objective) or not width):
             contest = Contest(self.side, edge, softness, most_pull)
-            for reached in newton(objective, self.moments, contest, start, self.tol):
-                start = reached.theta
-                yield reached
+            start = yield from newton(objective, self.moments, contest, start, self.tol)
         if width:
-            rows = replace(objective.rows, y=np.column_stack([self.side, edge]))
+            rows = replace(objective.rows, y=np.column_stack([self.side > 0, edge]))
             loss = partial(_rounded_loss, softness, most_pull)
             objective = replace(objective, rows=rows, loss=loss)
         bend = partial(_rounded_bend, softness, most_pull)
@@ -130,12 +128,7 @@ def by_multipliers(margin: Margin) -> Iterator[Round]:
 
 
 def _rounded_loss(softness: float, most_pull: float, scores: Floats, y: Floats) -> RowLosses:
-    side, edge = y.T
-    shortfall = edge - side * scores[:, 0]
-    pull = np.clip(shortfall / softness, 0, most_pull)
-    loss = pull * (shortfall - 0.5 * softness * pull)
-    slope = -side * pull
-    return RowLosses(loss, slope[:, None])
+    return rounded_hinge_loss(scores, y[:, :1], softness, most_pull, edge=y[:, 1:])
 
 
 def _rounded_bend(softness: float, most_pull: float, slopes: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Columns:
         rows: Any = objective.rows
         X = measured_from(objective.origin, rows.X)
         self.objective, self.columns = objective, X.T.tocsr() if sparse.issparse(X) else X.T
-        self.spread = np.sqrt(moments.variance) + 1e-300
+        self.weight, self.spread = rows.weight, np.sqrt(moments.variance) + 1e-300
         self.caution = 0.0  # follows the share of the cost that the last step took off
 
     def working_set(self, point: Point) -> Ints:
@@ -89,12 +89,11 @@ class ColumnNewton:
     def propose(self, point: Point) -> Step:
         objective, chosen = self.columns.objective, self.columns.working_set(point)
         # While rows still move far, one that hardly bends now may do so soon.
-        root = np.sqrt(self.h + (self.columns.caution + DAMPING) * (self.h.mean() or 1))
+        weight, usual = self.columns.weight, self.h.sum() / self.columns.weight.sum() or 1
+        root = np.sqrt(self.h + (self.columns.caution + DAMPING) * usual * weight)
         Z, length = self.columns.scaled(chosen, root), np.linalg.norm(root)
-        overlap, intercept_slope = (
-            Z @ root / length * objective.free[0],
-            point.gradient[0, 0] / length,
-        )
+        overlap = Z @ root / length * objective.free[0]
+        intercept_slope = point.gradient[0, 0] / length
         norms = squared_norms(Z)
         ridge = objective.l2 + DAMPING * norms + 1e-300
         slope = point.gradient[0, 1 + chosen] - overlap * intercept_slope

@@ -17,13 +17,14 @@ PerRow stands beside the ladder. It keeps only h, for steps that read the column
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from plainlearn.core.arrays import Floats, Ints, Matrix, cached_rows
+from plainlearn.core.conjugate import LOSS_SHARE
 from plainlearn.core.hessian import DAMPING, FEW_COLUMNS, sum_hessians
 from plainlearn.core.objective import Objective, squared, sum_rows
 from plainlearn.core.rows import Block
@@ -96,10 +97,6 @@ class PerRow(Curvature):
 class Diagonal(Curvature):
     """As if the columns were uncorrelated, which is what standardising them would achieve."""
 
-    # The penalty bends the cost alike in every direction, and L-BFGS makes quick work of that.
-    # Counting the loss in full would spoil the likeness (Hsia, Chiang and Lin, 2018).
-    LOSS_SHARE: ClassVar[float] = 0.1
-
     def measure(self, block: Block, scores: Floats, slopes: Floats) -> Floats:
         X, h = block.X, block.weight[:, None] * self.bend(slopes)
         return np.stack([sum_rows(X, h), sum_rows(squared(X), h)])
@@ -108,7 +105,7 @@ class Diagonal(Curvature):
         total, firsts, seconds = _positive(sums[0, :, :1]), sums[0, :, 1:], sums[1, :, 1:]
         mean = firsts / total * objective.free[0]
         spread = np.maximum(seconds - mean * firsts, DAMPING * seconds)
-        spread = _positive(spread + objective.l2 / self.LOSS_SHARE)
+        spread = _positive(spread + objective.l2 / LOSS_SHARE)
 
         def divide(gradient: Floats) -> Floats:
             step = np.empty_like(gradient)

@@ -54,12 +54,8 @@ class OrthantWise(QuasiNewton):
         return Step(direction, -float(np.vdot(pull, direction)))
 
     def _search(self, point: Point, step: Step, evaluate: Evaluate) -> Point | None:
-        for distance in 0.5 ** np.arange(MAX_TRIALS):
-            theta = point.theta + distance * step.direction
-            theta[(theta * point.theta < 0) & (self.l1 > 0)] = 0
-            if fell_enough(point, reached := evaluate(theta), distance * step.promise):
-                return reached
-        return None
+        signs = np.sign(point.theta) * (self.l1 > 0)
+        return backtrack(point, step, lambda theta: evaluate(np.where(theta * signs < 0, 0, theta)))
 
 
 def _spread(values: Floats, positions: Floats, like: Floats) -> Floats:

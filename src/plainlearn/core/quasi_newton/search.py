@@ -4,9 +4,6 @@ Each round measures the curvature (see ``curvature.py``), then steps by it (see 
 about as long as measuring took. Small problems thus get pure Newton steps. Large ones start on the
 cheap diagonal, and climb a rung only when going on without it looks dearer.
 Under an L1 penalty, a large problem steps by its columns instead (see ``column_steps.py``).
-
-The search ends when the cost has less than tol² of itself left to fall. That test has no units,
-and leaves the scores right to about tol.
 """
 
 from collections import deque
@@ -18,8 +15,9 @@ from itertools import islice
 import numpy as np
 
 from plainlearn.core.arrays import Floats
+from plainlearn.core.hessian import MARGIN
 from plainlearn.core.moments import Moments
-from plainlearn.core.newton import MARGIN, PERFECT_FIT, Round
+from plainlearn.core.newton import HIDDEN, PERFECT_FIT, Round, allowed_gap
 from plainlearn.core.objective import Objective, Point
 from plainlearn.core.quasi_newton.column_steps import ColumnNewton, Columns
 from plainlearn.core.quasi_newton.curvature import (
@@ -38,6 +36,7 @@ Stepper = QuasiNewton | ProximalNewton | ColumnNewton
 
 CHEAP = 8  # passes; a rung that costs no more is used from the start
 ROUND_STEPS = 20  # the least that an approximate curvature is used for
+STIFF = 1e9  # a column's squares over l2, beyond which one row may hide what the others want
 
 
 class Search:
@@ -64,10 +63,10 @@ class Search:
         point, is_optimal = self._evaluate(theta, measure=True), False
         lessons: deque[Lesson] = deque(maxlen=10)
         while not is_optimal:
+            if point.extra is None or not isinstance(self.curvature, Diagonal):
+                lessons.clear()  # they misled, or a fresh matrix knows better
             if point.extra is None:
                 point = self._evaluate(point.theta, measure=True)
-            if not isinstance(self.curvature, Diagonal):  # a fresh matrix knows better
-                lessons.clear()
             point, is_optimal = self._round(point, self._stepper(point, lessons))
             yield Round(point.theta, point.cost, is_optimal)
 
@@ -80,35 +79,41 @@ class Search:
         while True:
             step = stepper.propose(point)
             if self._has_arrived(point, step):
+                if promises and self._may_be_misled(point):
+                    return point._replace(extra=None), False  # measure afresh, and ask again
                 return point._replace(theta=point.theta + exact * step.direction), True
             # While each step gains two digits, the old curvature is as good as a new one.
             is_racing = least_steps > 0.3 and step.promise < 0.02 * min(promises, default=np.inf)
             promises.append(step.promise)
             is_last = len(promises) >= least_steps and not is_racing
             if is_last and not exact:
-                self._climb(promises, goal=0.01 * self._allowed_gap(point))
+                self._climb(promises, goal=0.01 * allowed_gap(self.tol, point.cost))
             # The last step measures afresh, unless two sets of large matrices would then be held.
             measure = is_last and self._price(self.curvature) <= CHEAP
             reached = stepper.take(point, step, partial(self._evaluate, measure=measure))
             if reached is None:  # either rounding hides the way down, or the curvature misled
-                return point._replace(extra=None), step.promise <= 1e-10 * point.cost
+                return point._replace(extra=None), step.promise <= HIDDEN * point.cost
             if is_last or self._is_perfect(reached):
                 return reached, self._is_perfect(reached)
             point = reached
 
-    def _allowed_gap(self, point: Point) -> float:
-        return max(self.tol**2, 1e-17) * point.cost
-
     def _has_arrived(self, point: Point, step: Step) -> bool:
-        allowed = self._allowed_gap(point)
+        allowed = allowed_gap(self.tol, point.cost)
         if step.promise <= (0.01 if isinstance(self.curvature, PerRow) else MARGIN) * allowed:
             return True
         if self.curvature.is_exact or self.objective.l1:
             return False  # further digits are cheap, or there is no proof
-        # The cost bends at least as much as its penalty, which limits how far it can still fall.
-        pull = point.gradient[:, 1:]
-        is_proven = np.vecdot(pull, pull).sum() <= 2 * self.objective.l2 * allowed
-        return bool(step.promise <= allowed and is_proven)
+        return step.promise <= allowed and self._is_proven(point)
+
+    def _is_proven(self, point: Point) -> bool:
+        """The cost bends at least as much as its penalty, which limits how far it can fall."""
+        pull, allowed = point.gradient[:, 1:], allowed_gap(self.tol, point.cost)
+        return bool(np.vecdot(pull, pull).sum() <= 2 * np.min(self.objective.l2) * allowed)
+
+    def _may_be_misled(self, point: Point) -> bool:
+        """Whether an old curvature could still count a wild row that has since stopped bending."""
+        is_stiff = self.moments.squares.max() > STIFF * np.min(self.objective.l2) > 0
+        return is_stiff and not self.objective.l1 and not self._is_proven(point)
 
     def _is_perfect(self, point: Point) -> bool:
         """Without a penalty the cost may fall for ever; a softmax's soon drowns in rounding."""

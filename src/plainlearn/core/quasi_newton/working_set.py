@@ -28,16 +28,22 @@ def is_mostly_idle(objective: Objective) -> bool:
 
 
 def by_working_sets(space: Space, start: Floats | None, tol: float) -> Iterator[Round]:
+    """Choose the columns afresh when one is missing, or when half of them have fallen idle."""
     objective = space.objective
-    reached = Round(objective.zeros() if start is None else start * objective.free, np.inf, False)
-    pull = np.abs(objective.at(reached.theta).gradient[:, 1:]).max(axis=0) / objective.l1
+    theta = objective.zeros() if start is None else start * objective.free
+    pull = _pull(objective, theta)
     while True:
-        chosen = reached.theta[:, 1:].any(axis=0) | (pull >= min(NEARLY, pull.max()))
+        chosen = theta[:, 1:].any(axis=0) | (pull >= min(NEARLY, pull.max()))
         part = SomeColumns(objective, space.moments, chosen)
-        search = Search(part.objective, log_loss_bend, part.moments, tol)
-        for reached in part.follow(search.rounds(part.enter(reached.theta))):  # noqa: B020
-            pull = np.abs(objective.at(reached.theta).gradient[:, 1:]).max(axis=0) / objective.l1
+        rounds = Search(part.objective, log_loss_bend, part.moments, tol).rounds(part.enter(theta))
+        for theta, cost, is_optimal in part.follow(rounds):
+            pull = _pull(objective, theta)
             is_complete = not (pull[~chosen] > 1).any()
-            yield reached._replace(is_optimal=reached.is_optimal and is_complete)
-            if reached.is_optimal or not is_complete or (pull >= NEARLY).sum() < chosen.sum() / 2:
+            yield Round(theta, cost, is_optimal and is_complete)
+            if not is_complete or (pull >= NEARLY).sum() < chosen.sum() / 2:
                 break
+
+
+def _pull(objective: Objective, theta: Floats) -> Floats:
+    """The hardest pull on any weight of each column, as a share of l1."""
+    return np.abs(objective.at(theta).gradient[:, 1:]).max(axis=0) / objective.l1
