@@ -25,7 +25,6 @@ from plainlearn.core.newton import Round
 from plainlearn.core.objective import Objective, measured_from
 from plainlearn.core.products import column_products
 from plainlearn.core.rows import MemoryRows
-from plainlearn.core.threads import map_blocks
 
 MOST_ROWS = 800  # beyond which their products take longer than the passes that they save
 
@@ -103,9 +102,7 @@ class SpanOfRows(Space):
 
     def leave(self, theta: Floats) -> Floats:
         shares = linalg.solve_triangular(self.L.T, theta[:, 1:].T, check_finite=False)
-        w = np.empty((len(theta), self.X.shape[1]))
-        map_blocks(lambda part: np.matmul(shares.T, self.X[:, part], w[:, part]), w.shape[1], 1024)
-        return np.column_stack([theta[:, 0], w * self.free[1:]])
+        return np.column_stack([theta[:, 0], shares.T @ self.X * self.free[1:]])
 
     def follow(self, rounds: Iterator[Round]) -> Iterator[Round]:
         """Reading X takes longer than a round, so several rounds leave together."""

@@ -81,24 +81,30 @@ class ProximalNewton:
 
     def bottom(self, theta: Floats, gradient: Floats) -> Floats:
         """Coordinate descent finds which weights are zero, and one solve settles the others."""
-        hessian, l1 = self.hessian, self.l1.ravel()
+        prices = l1 = self.l1.ravel()
         for _ in range(100):
-            _sweep_coordinates(hessian, l1, theta, gradient, 10)
-            moving = np.flatnonzero((theta != 0) | (l1 == 0))
-            if not len(moving):
+            _sweep_coordinates(self.hessian, prices, theta, gradient, 10)
+            has_hit_zero = self._solve(theta, gradient)
+            is_held = (theta == 0) & (l1 > 0)
+            if not has_hit_zero and np.all((np.abs(gradient) <= l1 * (1 + 1e-9))[is_held]):
                 break
-            solve = factorise(hessian[np.ix_(moving, moving)])
-            step = -solve((gradient + l1 * np.sign(theta))[moving])
-            # The solve holds only while no sign changes, so stop at the first weight to hit zero.
-            crosses = (theta[moving] * (theta[moving] + step) < 0) & (l1[moving] > 0)
-            room = np.divide(-theta[moving], step, out=np.ones(len(step)), where=crosses)
-            theta[moving] += room.min() * step
-            gradient += (room.min() * step) @ hessian[moving]
-            if crosses.any():
-                theta[moving[room.argmin()]] = 0
-            elif np.all((np.abs(gradient) <= l1 * (1 + 1e-9))[(theta == 0) & (l1 > 0)]):
-                break
+            # Until a solve goes the whole way, no weight may leave zero, or they would zigzag.
+            prices = np.where(is_held, np.inf, l1) if has_hit_zero else l1
         return theta
+
+    def _solve(self, theta: Floats, gradient: Floats) -> bool:
+        """Newton's step for the weights in use. It ends early, and says so, if one hits zero."""
+        moving = np.flatnonzero((theta != 0) | (self.l1.ravel() == 0))
+        if not len(moving):
+            return False
+        rows, weights, l1 = self.hessian[moving], theta[moving], self.l1.take(moving)
+        step = -factorise(rows.take(moving, axis=1))(gradient[moving] + l1 * np.sign(weights))
+        crosses = (weights * (weights + step) < 0) & (l1 > 0)
+        room = np.divide(-weights, step, out=np.ones(len(step)), where=crosses)
+        step *= room.min()
+        theta[moving] = np.where(crosses & (room == room.min()), 0, weights + step)
+        gradient += step @ rows
+        return bool(crosses.any())
 
 
 def step_to(bottom: Floats, point: Point, l1: Floats) -> Step:
