@@ -36,9 +36,17 @@ def test_prediction_takes_any_order_and_format(n_classes):
         np.testing.assert_allclose(model.predict_proba(same), model.predict_proba(X.toarray()))
 
 
-@pytest.mark.parametrize(("part", "value"), [("indptr", 99), ("indices", 12), ("indices", -1)])
-def test_indices_that_point_outside_are_refused(part, value):
-    X = jumbled([3] * 4, 12)
+@pytest.mark.parametrize(
+    ("form", "part", "value"),
+    [
+        *[("csr", "indptr", 99), ("csr", "indices", 12), ("csr", "indices", -1)],
+        *[("csc", "indptr", 99), ("csc", "indices", 4), ("coo", "row", 4), ("coo", "col", -1)],
+    ],
+)
+def test_indices_that_point_outside_are_refused(form, part, value):
+    X, y = jumbled([3] * 4, 12).asformat(form), [0, 1, 0, 1]
+    model = LogisticRegression().fit(X, y)
     getattr(X, part)[1] = value
-    with pytest.raises(ValueError, match="sparse matrix X"):
-        LogisticRegression().fit(X, [0, 1, 0, 1])
+    for method in model.fit, model.score:
+        with pytest.raises(ValueError, match="sparse matrix X"):
+            method(X, y)

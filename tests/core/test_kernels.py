@@ -112,3 +112,13 @@ except KeyboardInterrupt:
 print(scale(10))
 """
     assert output(folder, code) == ["True", "20"]
+
+
+def test_kernels_and_threads_work_while_python_exits(folder):
+    code = """
+import atexit
+from plainlearn.core.threads import map_items, threads
+threads(2)
+atexit.register(lambda: print(scale(4), *map_items(scale, [1, 2])))
+"""
+    assert output(folder, code) == ["8", "2", "4"]

@@ -1,5 +1,7 @@
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +11,7 @@ from threadpoolctl import threadpool_info
 
 from plainlearn import threads
 from plainlearn.core.blas import affine, one_blas_thread
+from plainlearn.core.pool import Pool
 from plainlearn.core.threads import map_blocks, map_items, thread_count
 
 
@@ -76,6 +79,35 @@ def test_a_forked_child_gets_its_own_pool():
     process.start()
     process.join(90)
     assert process.exitcode == 0
+
+
+def test_the_caller_works_alone_if_no_thread_can_start(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    workers = []
+    Pool().share(lambda: workers.append(threading.get_ident()), 2)
+    assert workers == [threading.get_ident()]
+
+
+def test_python_exits_after_ctrl_c_while_a_helper_starts():
+    code = """
+import contextlib, threading
+from plainlearn.core.threads import map_items, threads
+start = threading.Thread.start
+
+def interrupted_start(thread):
+    threading.Thread.start = start
+    start(thread)
+    raise KeyboardInterrupt
+
+threading.Thread.start = interrupted_start
+for _ in range(2):
+    with threads(2), contextlib.suppress(KeyboardInterrupt):
+        print(map_items(abs, [-1, -2]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=120).strip() == b"[1, 2]"
 
 
 def test_overlapping_holds_give_blas_its_threads_back():

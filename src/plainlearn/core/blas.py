@@ -30,9 +30,9 @@ from plainlearn.core.row_access import dot_row, kernel_rows
 from plainlearn.core.threads import map_blocks
 
 _UNTHREADED_WORK = 8192  # BLAS never shares out a product with fewer multiplications
-_FEW_WEIGHTS = 32
-_MANY_OUTPUTS = 16
-_OFFSETS_AT_ONCE = 256
+_FEW_WEIGHTS = 32  # up to here, a plain loop is as fast as BLAS, and needs no copy of X
+_MANY_OUTPUTS = 16  # beyond this, BLAS spends its time rearranging the weights
+_OFFSETS_AT_ONCE = 256  # a run long enough for vector instructions
 _FEW_OUTPUTS = 3  # for more, one sweep over sparse rows that serves them all is faster
 
 
@@ -100,7 +100,8 @@ def one_blas_thread(work: int = _UNTHREADED_WORK) -> Iterator[None]:
 def affine(X: Matrix, weights: Floats, offset: Floats | float = 0.0) -> Floats:
     """``X @ weights + offset`` in float64, for sparse X or for dense X of any dtype and order.
 
-    Overflow is silent: callers look at the answer.
+    Few weights take a loop of ours, and many take BLAS or SciPy. Overflow is silent: callers
+    look at the answer.
     """
     scores = np.empty((X.shape[0], *weights.shape[1:]))
     if scores.size == 0:

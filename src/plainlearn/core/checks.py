@@ -36,7 +36,7 @@ def check_features(
     dtype: DTypeLike | None = np.float64,
     finite: bool | Literal["allow-nan"] = True,
 ) -> Matrix:
-    """X as a read-only matrix in C order, or as float64 CSR if it is sparse and ``keep_sparse``.
+    """X as a read-only matrix in C order, or if it is sparse, in the form ``keep_sparse`` names.
 
     When ``fitting``, the model remembers the columns; otherwise X must match them.
     ``dtype=None`` leaves dense numbers in their own dtype and order, for callers that convert
@@ -51,10 +51,12 @@ def check_features(
         validate_data(model, X, reset=fitting, skip_check_array=True, ensure_2d=False)  # names
         matrix = _as_numbers(model, X)
         _match_width(model, matrix.shape[1], fitting)
-    if sparse.issparse(matrix) and (matrix.format == "csr" or keep_sparse != "any format"):
-        matrix = matrix.tocsr()
-        require_sound(matrix)
-        matrix = kernel_csr(matrix, keep_sparse) if keep_sparse else _densify(model, matrix)
+    if sparse.issparse(matrix):
+        require_sound(matrix)  # SciPy trusts the indices as blindly as our kernels do
+        if not keep_sparse:
+            matrix = _densify(model, matrix.tocsr())
+        elif matrix.format == "csr" or keep_sparse != "any format":
+            matrix = kernel_csr(matrix.tocsr(), keep_sparse)
     if dtype is not None:
         matrix = kernel_ready(matrix, dtype)
     if finite:

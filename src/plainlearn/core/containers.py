@@ -31,13 +31,10 @@ def unpack(X: Data) -> Unpacked | None:
             found = Unpacked(np.array(X))
     elif type(X).__name__ == "DataFrame":
         library = type(X).__module__.partition(".")[0]
-        found = (
-            _from_pandas(X)
-            if library == "pandas"
-            else _from_polars(X)
-            if library == "polars"
-            else None
-        )
+        if library == "pandas":
+            found = _from_pandas(X)
+        elif library == "polars" and not has_dates(X):  # it would count dates in days, unasked
+            found = Unpacked(X.to_numpy(), X.columns)
     return found if found and _is_matrix(found.numbers) else None
 
 
@@ -54,14 +51,9 @@ def _from_pandas(frame: Data) -> Unpacked | None:
         return None  # text, dates, categories or sparse columns
     if all(isinstance(dtype, np.dtype) for dtype in types):
         numbers = frame.to_numpy(np.result_type(*types))
-    else:
+    else:  # nullable or Arrow columns
         numbers = frame.to_numpy(np.float64, na_value=np.nan)
     return Unpacked(numbers, names if name_types == {str} else None)
-
-
-def _from_polars(frame: Data) -> Unpacked | None:
-    # It would count dates in days, unasked.
-    return None if has_dates(frame) else Unpacked(frame.to_numpy(), frame.columns)
 
 
 def has_dates(X: Data) -> bool:

@@ -3,6 +3,7 @@
 import inspect
 from abc import ABCMeta
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar, cast
@@ -12,6 +13,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 # The one place that reaches into scikit-learn's parameter checking, which is not public.
 from sklearn.utils._param_validation import (
     Interval,
+    InvalidParameterError,
     Options,
     StrOptions,
     validate_parameter_constraints,
@@ -64,15 +66,16 @@ class Estimator(Storable, BaseEstimator, metaclass=_KnowsDask):
 
     @classmethod
     def _get_param_names(cls) -> list[str]:
-        return sorted(_defaults(cls))
+        return list(_param_names(cls))
 
     def _validate_params(self) -> None:
-        """Only what differs from its default is checked: the rest would outlast a small fit."""
+        """Only what differs from a valid default is checked: the rest would outlast a small fit."""
         kind: type = type(self)
+        valid = _valid_defaults(kind)
         changed = {
             name: value
-            for name, default in _defaults(kind).items()
-            if (value := getattr(self, name)) is not default
+            for name, value in self.get_params(deep=False).items()
+            if name not in valid or value is not valid[name]
         }
         validate_parameter_constraints(self._parameter_constraints, changed, kind.__name__)
 
@@ -84,10 +87,21 @@ class Estimator(Storable, BaseEstimator, metaclass=_KnowsDask):
 
 
 @cache
-def _defaults(kind: Any) -> dict[str, Any]:
-    """Each parameter's default. Reading a signature is slow, and a forest has many trees."""
-    given = inspect.signature(kind.__init__).parameters
-    return {name: given[name].default for name in super(Estimator, kind)._get_param_names()}
+def _param_names(kind: Any) -> list[str]:
+    """Reading a signature is slow, and a forest has many trees."""
+    return super(Estimator, kind)._get_param_names()
+
+
+@cache
+def _valid_defaults(kind: Any) -> dict[str, Any]:
+    """The defaults that meet their constraints. Those of a user's subclass might not."""
+    valid: dict[str, Any] = {}
+    for name, parameter in inspect.signature(kind.__init__).parameters.items():
+        default = {name: parameter.default}
+        with suppress(InvalidParameterError):
+            validate_parameter_constraints(kind._parameter_constraints, default, kind.__name__)
+            valid |= default
+    return valid
 
 
 def _knowing_dask(name: str, method: Any) -> Any:

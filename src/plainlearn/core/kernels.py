@@ -89,9 +89,12 @@ def _shielded(compile: Callable[[Any], Any], signature: Any) -> Any:
         return compile(signature)
     aside = ThreadPoolExecutor(1)
     try:
-        return aside.submit(compile, signature).result()
+        outcome = aside.submit(compile, signature).result
+    except RuntimeError:  # the system allows no more threads, or Python is about to exit
+        outcome = partial(compile, signature)
     finally:
         aside.shutdown(wait=False)
+    return outcome()
 
 
 @contextmanager

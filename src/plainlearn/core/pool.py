@@ -33,16 +33,21 @@ class Pool:
     """Helpers that start when first needed, and last as long as the process."""
 
     def __init__(self) -> None:
+        self.start_afresh()
+        atexit.register(self._dismiss)
+
+    def start_afresh(self) -> None:
+        """A forked child inherits the pool but not its threads."""
         self._offers: SimpleQueue[_Offer | None] = SimpleQueue()
         self._helpers: list[Thread] = []
+        self._is_dismissed = False
+        # Only their changes matter: they tell a lingering thread that its wait is over.
         self._n_offered, self._n_done = np.zeros(1, np.int64), np.zeros(1, np.int64)
         self._linger: Callable[..., None] | None = None
-        atexit.register(self._dismiss)
 
     def share(self, work: Callable[[], None], n_helpers: int) -> None:
         """Run ``work`` here and on up to ``n_helpers`` other threads, until all have returned."""
-        self._prepare(n_helpers)
-        offers = [_Offer(work) for _ in range(n_helpers)]
+        offers = [_Offer(work) for _ in range(self._recruit(n_helpers))]
         try:
             for offer in offers:
                 self._offers.put(offer)
@@ -56,10 +61,13 @@ class Pool:
                         self._linger(self._n_done, n_done)
                     offer.lock.acquire()
         for offer in offers:
-            if offer.error:
+            if offer.error is not None:
                 raise offer.error
 
-    def _prepare(self, n_helpers: int) -> None:
+    def _recruit(self, n_helpers: int) -> int:
+        """Start the helpers that are lacking, and return how many can be had."""
+        if self._is_dismissed:
+            return 0
         # Lingering needs a kernel, and reading a table should not pay to import the compiler.
         if self._linger is None and "numba" in sys.modules:
             from plainlearn.core.lingering import linger
@@ -68,8 +76,12 @@ class Pool:
             self._linger = linger
         while len(self._helpers) < n_helpers:
             helper = Thread(target=self._help, name="plainlearn", daemon=True)
-            helper.start()
+            try:
+                helper.start()
+            except RuntimeError:  # the system allows no more threads, or Python is about to exit
+                return len(self._helpers)
             self._helpers.append(helper)
+        return n_helpers
 
     def _help(self) -> None:
         while offer := self._offers.get():
@@ -79,10 +91,11 @@ class Pool:
             self._n_done[0] += 1
             if self._linger and self._offers.empty():
                 self._linger(self._n_offered, n_offered)
+        self._offers.put(None)  # pass the dismissal on
 
     def _dismiss(self) -> None:
         """No helper may still be in compiled code when Python unloads it."""
-        for _ in self._helpers:
-            self._offers.put(None)
+        self._is_dismissed = True
+        self._offers.put(None)
         for helper in self._helpers:
             helper.join()

@@ -130,7 +130,7 @@ def _fetch_dense(X: Floats, row: int) -> None:
 
 
 def _fetch_sparse(X: SparseRows, row: int) -> None:
-    start = np.int64(X.starts[row])  # a fixed amount leaves no branch to guess; the CPU follows on
+    start: Any = np.int64(X.starts[row])  # a fixed amount leaves no branch to guess
     for line in range(4):
         fetch(X.values, start + line * _LINE)
     fetch(X.columns, start)

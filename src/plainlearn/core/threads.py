@@ -19,6 +19,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = local()
+_pool = Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.start_afresh)
 
 
 class threads:
@@ -48,7 +51,7 @@ class threads:
 def thread_count(n_jobs: int | None = None) -> int:
     """The threads that a call may use. ``n_jobs=-1`` is all cores, ``-2`` all but one."""
     if getattr(_this_thread, "is_mapping", False):
-        return 1  # the cores are taken, and a pool that waits for itself would deadlock
+        return 1  # the cores are already taken
     allowed = threads.limit or _cores()
     if n_jobs is None:
         return allowed
@@ -69,20 +72,23 @@ def map_items(
     results: list[Any] = [None] * len(items)
     waiting = list(reversed(range(len(items))))
 
+    def take_items() -> None:
+        while waiting:
+            try:
+                index = waiting.pop()
+            except IndexError:  # another thread took the last one
+                return
+            results[index] = function(items[index])
+
     def work() -> None:
         _this_thread.is_mapping = True
         try:
-            while waiting:
-                try:
-                    index = waiting.pop()
-                except IndexError:  # another thread took the last one
-                    break
-                results[index] = function(items[index])
+            take_items()  # in Python 3.12, Ctrl-C at the turn of a loop here could skip the finally
         finally:
+            _this_thread.is_mapping = False  # first, since Ctrl-C can strike after any call
             waiting.clear()  # an error or Ctrl-C stops the other threads too
-            _this_thread.is_mapping = False
 
-    _pool().share(work, n_threads - 1)
+    _pool.share(work, n_threads - 1)
     return results
 
 
@@ -108,12 +114,3 @@ def _cores() -> int:
     share = os.environ.get("OMP_NUM_THREADS", "")
     cores = int(joblib.cpu_count())
     return min(cores, int(share)) if share.isdigit() and int(share) > 0 else cores
-
-
-@cache
-def _pool() -> Pool:
-    return Pool()
-
-
-if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
