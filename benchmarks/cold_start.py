@@ -37,12 +37,13 @@ def seconds(*arguments: str) -> float:
 
 
 def main() -> None:
-    times = {name: seconds("-c", SCRIPT.format(home="plainlearn", name=name)) for name in MODELS}
-    listed = ", ".join(f"{name} {times[name]:.1f}" for name in sorted(times, key=times.__getitem__))
-    text = (
-        f"In seconds, imports included: {listed}. The first `plainlearn compare` takes "
-        f"{seconds('-m', 'plainlearn', 'compare'):.0f} s, and `plainlearn --help` "
-        f"{seconds('-m', 'plainlearn', '--help'):.2f} s."
+    lines = ["| Model | 200 rows, s | 5,000 rows, s |", "|---|--:|--:|"]
+    for name in MODELS:  # a larger table can take a route with more kernels
+        scripts = (SCRIPT.format(home="plainlearn", name=name, n_rows=n) for n in (200, 5_000))
+        lines.append(f"| {name} | " + " | ".join(f"{seconds('-c', one):.1f}" for one in scripts) + " |")
+    text = "\n".join(lines) + (
+        f"\n\nThe first `plainlearn compare` takes {seconds('-m', 'plainlearn', 'compare'):.0f} s, "
+        f"and `plainlearn --help` {seconds('-m', 'plainlearn', '--help'):.2f} s."
     )
     print(text)
     replace_table("cold-start", text)

@@ -16,14 +16,15 @@ HOMES = {
 SCRIPT = """
 import numpy as np
 from {home} import {name}
-X = np.random.default_rng(0).normal(size=(200, 5))
+X = np.random.default_rng(0).normal(size=({n_rows}, 5))
 y = (X[:, 0] > 0).astype(int)
 print(len({name}().fit(X, y).predict(X)))
 """
 
 
 def first_answer(name: str, home: str = "plainlearn") -> int:
-    return int(subprocess.check_output([sys.executable, "-c", SCRIPT.format(home=home, name=name)]))
+    script = SCRIPT.format(home=home, name=name, n_rows=200)
+    return int(subprocess.check_output([sys.executable, "-c", script]))
 
 
 def warm_race(name: str) -> Race:
