@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints, Matrix
-from plainlearn.core.kernels import kernel, step
+from plainlearn.core.kernels import kernel
 from plainlearn.core.row_access import SparseRows, by_layout, combine_rows, dot_each, kernel_rows
 from plainlearn.core.simd import lanes, load, multiply_add, splat, store
 
 DAMPING = 1e-12  # keeps a step finite along directions in which the cost is flat
 MARGIN = 1e-5  # a promise can understate what is left, so unproven ones must be this much smaller
 FEW_COLUMNS = 128  # for more, BLAS and LAPACK do better
-STALE = 0.03  # the share by which a row's bend may change before the Hessian hears of it
 _LANES = lanes(np.float64)
 _BATCH = 48  # rows, which stay in the fastest cache while they are multiplied
 
@@ -41,44 +40,37 @@ class Bowl(NamedTuple):
 Aim = Callable[[Bowl, float], float]
 
 
-class _Hessian(NamedTuple):
+class _Room(NamedTuple):
     sums: Floats  # H, without the penalty
-    batch: Floats  # room for some rows, times their bends
+    batch: Floats  # some rows, times their bends
     members: Ints  # which rows those are
-    factor: Floats  # room for Cholesky's L
-    counted: Floats  # each row's bend, as the sums have it
-    peak: Floats  # the most that each sum on the diagonal has been
 
 
 def by_hessian(X: Matrix) -> Aim:
-    """Steps by a Hessian that is kept from round to round, and corrected."""
-    n_rows, width = X.shape[0], 1 + X.shape[1]
-    (sums,), batch, members = _room_for_sums(1, width)
-    room = np.empty((width, width)), np.zeros(n_rows), np.zeros(width)
-    return partial(_aim, kernel_rows(X), _Hessian(sums, batch, members, *room))
+    width = 1 + X.shape[1]
+    return partial(_aim, kernel_rows(X), _room(width), np.empty((width, width)))
 
 
 def sum_hessians(X: Matrix, bends: Floats) -> Floats:
     """Σ bend · x̃ x̃ᵀ, whole, for each row of ``bends``."""
     width = 1 + X.shape[1]
-    sums, batch, members = _room_for_sums(len(bends), width)
     hessians = np.empty((len(bends), width, width))
-    _sum_each(kernel_rows(X), np.ascontiguousarray(bends), sums, batch, members, hessians)
+    _sum_each(kernel_rows(X), np.ascontiguousarray(bends), _room(width), hessians)
     return hessians
 
 
-def _room_for_sums(count: int, width: int) -> tuple[Floats, Floats, Ints]:
-    """Zeros, padded to whole vectors; then room for a batch of rows, and for their numbers."""
+def _room(width: int) -> _Room:
+    """The sums are padded to whole vectors across, and are taken four rows at a time."""
     padded = -(-width // _LANES) * _LANES
-    sums = np.zeros((count, width + 3, padded))  # its rows are taken four at a time
-    return sums, np.zeros((_BATCH, padded)), np.empty(_BATCH, np.uint64)
+    sums, batch = np.zeros((width + 3, padded)), np.zeros((_BATCH, padded))
+    return _Room(sums, batch, np.empty(_BATCH, np.uint64))
 
 
 @kernel
-def _aim(X: Any, hessian: _Hessian, bowl: Bowl, allowed: float) -> float:
+def _aim(X: Any, room: _Room, L: Floats, bowl: Bowl, allowed: float) -> float:
     point_downhill(X, bowl)
-    _update(X, hessian, bowl)
-    promise = _divide(hessian.sums, bowl.l2, bowl.free, bowl.direction, hessian.factor)
+    _sum_bends(X, bowl.bend, room)
+    promise = _divide(room.sums, bowl.l2, bowl.free, bowl.direction, L)
     dot_each(X, bowl.direction[1:], bowl.gain)
     return promise
 
@@ -95,49 +87,22 @@ def point_downhill(X: Any, bowl: Bowl) -> None:
     direction[0] = total
 
 
-@step
-def _update(X: Any, hessian: _Hessian, bowl: Bowl) -> None:
-    """Correct the sums for the rows whose bend has changed, unless starting afresh is less work."""
-    bend, change = bowl.bend, bowl.gain  # the last gains have been spent, so their room is free
-    sums, batch, members, _, counted, peak = hessian
-    n_bent = n_stale = 0
-    for row in range(len(bend)):
-        is_stale = abs(bend[row] - counted[row]) > STALE * counted[row]
-        change[row] = bend[row] - counted[row] if is_stale else 0.0
-        counted[row] += change[row]
-        n_bent, n_stale = n_bent + (bend[row] > 0), n_stale + is_stale
-    afresh = n_stale > 0.7 * n_bent
-    if not afresh:
-        _add_bends(X, change, sums, batch, members)
-        for j in range(len(peak)):  # taking away nearly all of a sum leaves mostly rounding
-            peak[j] = max(peak[j], sums[j, j])
-            afresh |= sums[j, j] < 0.01 * peak[j]
-    if afresh:
-        for j in range(len(peak)):
-            for k in range(j + 1):
-                sums[j, k] = 0
-        _add_bends(X, bend, sums, batch, members)
-        for j in range(len(peak)):
-            peak[j] = sums[j, j]
-        for row in range(len(bend)):
-            counted[row] = bend[row]
-
-
 @kernel(borrows=True)
-def _sum_each(
-    X: Any, bends: Floats, sums: Floats, batch: Floats, members: Ints, hessians: Floats
-) -> None:
+def _sum_each(X: Any, bends: Floats, room: _Room, hessians: Floats) -> None:
     for one in range(len(bends)):
-        _add_bends(X, bends[one], sums[one], batch, members)
+        _sum_bends(X, bends[one], room)
         for j in range(hessians.shape[1]):
             for k in range(j + 1):
-                hessians[one, j, k] = hessians[one, k, j] = sums[one, j, k]
+                hessians[one, j, k] = hessians[one, k, j] = room.sums[j, k]
 
 
 @kernel(borrows=True, inner=True)
-def _add_bends(X: Any, bend: Floats, sums: Floats, batch: Floats, members: Ints) -> None:
-    """Add bend · x̃ x̃ᵀ for the rows that bend at all, a batch at a time."""
-    row = 0
+def _sum_bends(X: Any, bend: Floats, room: _Room) -> None:
+    """Sum bend · x̃ x̃ᵀ over the rows that bend at all, a batch at a time."""
+    (sums, batch, members), row = room, 0
+    for j in range(sums.shape[0]):
+        for k in range(sums.shape[1]):
+            sums[j, k] = 0
     while row < len(bend):
         size, total = 0, 0.0
         while size < _BATCH and row < len(bend):
