@@ -163,9 +163,10 @@ assert np.allclose(1 - purity[is_gap] / len(y), [mixed for mixed, _ in splits(X[
 
 # %% [markdown]
 # That leaves the sorting, and the package avoids most of it. It replaces each value by its *rank*,
-# once for the whole tree ([trees/ranks.py](../src/plainlearn/trees/ranks.py)). A node counts its
+# once for the whole tree ([ranks.py](../src/plainlearn/trees/growing/ranks.py)). A node counts its
 # rows into bins of ranks, and sorts only those bins that could still hide a better cut
-# ([trees/cuts.py](../src/plainlearn/trees/cuts.py)). The cut that it finds is exactly the best.
+# ([cuts.py](../src/plainlearn/trees/growing/cuts.py)). The cut that it finds is exactly the best.
+# The loop over nodes and columns is in [splits.py](../src/plainlearn/trees/growing/splits.py).
 #
 # ## Exercise
 #

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import T, assert_same, assert_survives_saving
 
 from plainlearn import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
-from plainlearn.trees import growth
+from plainlearn.trees.growing import growth
 
 BOTH = [RandomForestClassifier, RandomForestRegressor]
 RANDOMISED = {

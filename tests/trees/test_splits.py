@@ -143,6 +143,23 @@ def test_skipping_zeros_changes_nothing(criterion, settings, with_dense_columns)
     assert_same(model.fit(stored, y, weight).tree_, model.fit(X, y, weight).tree_)
 
 
+@pytest.mark.parametrize("wild", [1e15, -1e200])
+def test_the_size_of_a_wild_target_does_not_move_the_absolute_error(wild):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    y = X[:, 0] + rng.normal(size=500)
+    model = DecisionTreeRegressor(criterion="absolute_error", min_samples_leaf=20, random_state=0)
+    expected = model.fit(X, np.r_[np.sign(wild) * 100, y[1:]]).predict(X)
+    np.testing.assert_array_equal(model.fit(X, np.r_[wild, y[1:]]).predict(X), expected)
+
+
+def test_float32_that_is_mostly_zero_gives_the_tree_of_its_values():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(1500, 100)) * (rng.random((1500, 100)) < 0.01)).astype(np.float32)
+    y, model = X.sum(axis=1) > 0, DecisionTreeClassifier(random_state=0)
+    assert_same(model.fit(X, y).tree_, model.fit(sparse.csr_array(X, dtype=float), y).tree_)
+
+
 def test_sparse_input_is_never_made_dense():
     """Dense, this X would take 160 GB."""
     rng = np.random.default_rng(0)

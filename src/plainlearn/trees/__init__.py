@@ -1,22 +1,11 @@
 """Decision trees, random forests and AdaBoost.
 
-Start with ``decision_tree``. A fit then passes through these files:
-
-    examples     the data, as all the trees of an ensemble share it
-    ranks        each column is sorted once, and its values become ranks
-    growth       grows one tree, on several threads
-    splits       the greedy loop over nodes and features
-    orderings    numbers, gaps and categories all become an order of the rows
-    cuts         the best cut in that order
-    impurity     what "best" means
-    pruning      takes back the splits that gain too little
-    finishing    writes the nodes out
-    structure    the fitted tree
-
-A prediction passes through ``answers``, ``routing`` and ``descent``. Only some fits need these:
-
-    sparse_ranks, zeros    X that is mostly zero
-    full_search, medians   monotonic constraints, and the absolute error
+decision_tree        start here; the greedy search itself is in ``growing/splits``
+forest, bootstrap    the mean of many trees, each grown on its own sample
+adaboost, voting     a vote of small trees, each grown on the mistakes of the last
+base, answers        the parameters and the methods that trees and forests share
+structure, export    the fitted tree, and its rules as text
+routing, descent     how rows find their leaves
 """
 
 from plainlearn.trees.adaboost import AdaBoostClassifier

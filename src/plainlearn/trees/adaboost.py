@@ -33,8 +33,8 @@ from plainlearn.core.history import Iterative
 from plainlearn.core.stored import require
 from plainlearn.trees.base import Ensemble, draw_seeds
 from plainlearn.trees.decision_tree import DecisionTreeClassifier
-from plainlearn.trees.examples import Examples
-from plainlearn.trees.records import LEAF
+from plainlearn.trees.growing.examples import Examples
+from plainlearn.trees.growing.records import LEAF
 from plainlearn.trees.routing import RouterCache
 from plainlearn.trees.voting import Tally, WeightedVote
 

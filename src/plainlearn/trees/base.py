@@ -20,11 +20,10 @@ from plainlearn.core.estimator import (
     whole,
 )
 from plainlearn.core.stored import require
-from plainlearn.trees.examples import MAX_ROWS, Examples
-from plainlearn.trees.impurity import CRITERIA, GINI, POISSON, SQUARED_ERROR
-from plainlearn.trees.records import Rules
+from plainlearn.trees.growing.examples import MAX_ROWS, Examples, check_columns
+from plainlearn.trees.growing.impurity import CRITERIA, GINI, POISSON, SQUARED_ERROR
+from plainlearn.trees.growing.records import Rules
 from plainlearn.trees.routing import Router, RouterCache, check_rows
-from plainlearn.trees.sparse_ranks import check_columns
 from plainlearn.trees.structure import Tree
 
 SHARE = Interval(RealNotInt, 0, 1, closed="right")

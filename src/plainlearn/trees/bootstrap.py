@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from plainlearn.core.arrays import Array, Floats, Ints
-from plainlearn.trees.examples import Examples
+from plainlearn.trees.growing.examples import Examples
 from plainlearn.trees.routing import Router
 
 MAX_DRAWS = 1 << 53

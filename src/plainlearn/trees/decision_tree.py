@@ -10,6 +10,7 @@ one lowers the impurity most:
     p   the share of each class in the node
 
 A leaf answers with its shares p, or its mean y. Splits are exact, on float64.
+The loop that finds them is in ``growing/splits``.
 
 Breiman, Friedman, Olshen and Stone (1984), Classification and Regression Trees.
 """
@@ -28,11 +29,11 @@ from plainlearn.core.arrays import Data, Floats, Ints
 from plainlearn.core.estimator import fitting, one_of
 from plainlearn.trees.answers import LeafMeans, LeafShares
 from plainlearn.trees.base import TreeModel, draw_seeds
-from plainlearn.trees.examples import Examples
 from plainlearn.trees.export import export_text
-from plainlearn.trees.growth import Growth
-from plainlearn.trees.pruning import pruning_path
-from plainlearn.trees.records import Rules
+from plainlearn.trees.growing.examples import Examples
+from plainlearn.trees.growing.growth import Growth
+from plainlearn.trees.growing.pruning import pruning_path
+from plainlearn.trees.growing.records import Rules
 from plainlearn.trees.routing import RouterCache
 from plainlearn.trees.structure import Tree
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
 from plainlearn.core.kernels import kernel, step
-from plainlearn.trees.records import record, unsigned
+from plainlearn.trees.growing.records import record, unsigned
 
 # A node in 16 bytes. A leaf is its own first child, under an infinite threshold.
 FORK = record([("threshold", np.float64), ("feature", np.uint32), ("child", np.uint32)])

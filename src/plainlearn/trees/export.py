@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from plainlearn.trees.records import LEAF
+from plainlearn.trees.growing.records import LEAF
 from plainlearn.trees.structure import Tree
 
 

@@ -27,7 +27,7 @@ from plainlearn.trees.answers import LeafMeans, LeafShares
 from plainlearn.trees.base import Ensemble, TreeModel, draw_seeds
 from plainlearn.trees.bootstrap import Bootstrap, score_out_of_bag
 from plainlearn.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
-from plainlearn.trees.examples import Examples
+from plainlearn.trees.growing.examples import Examples
 from plainlearn.trees.structure import Tree
 
 FEW_CELLS = 2000  # so small a tree is mostly Python, which threads cannot share

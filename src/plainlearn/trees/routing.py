@@ -14,14 +14,14 @@ from plainlearn.core.checks import check_features, require_finite
 from plainlearn.core.row_access import kernel_rows
 from plainlearn.core.threads import map_blocks, thread_count
 from plainlearn.trees.descent import FORK, Detours, Walk, add_leaves, descend_dense, descend_sparse
-from plainlearn.trees.records import LEAF
+from plainlearn.trees.growing.records import LEAF
 
-MOST_STEPS = 4
+MOST_STEPS = 4  # down a tree, between looks at which rows have arrived
 DENSE_BLOCK_CELLS = 15_000  # a block of X and one tree's nodes should fit in the cache together
 SPARSE_BLOCK_CELLS = 1 << 15
 SPARE_LINES = 8  # for the features that no tree asks about; in one, each sum would await the last
 FEW_WALKS = 1 << 11  # of rows times trees: over before a second thread could help
-MANY_WALKS = 1 << 17
+MANY_WALKS = 1 << 17  # the most in one stretch, whose answers should stay in the cache
 
 
 def check_rows(model: Any, X: Any) -> Matrix:

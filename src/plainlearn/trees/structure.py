@@ -9,10 +9,8 @@ from sklearn.utils import check_array
 from plainlearn.core.arrays import Data, Floats, Ints, kernel_ready
 from plainlearn.core.csr import require_sound
 from plainlearn.core.stored import Storable, require
-from plainlearn.trees.records import LEAF
+from plainlearn.trees.growing.records import LEAF, UNDEFINED
 from plainlearn.trees.routing import Router
-
-UNDEFINED = -2  # the feature and threshold of a leaf
 
 
 class Tree(Storable):

@@ -15,8 +15,8 @@ from sklearn.metrics import accuracy_score
 from plainlearn.core.arrays import Array, Data, Floats, Ints, Matrix
 from plainlearn.core.checks import check_features, check_labels
 from plainlearn.trees.decision_tree import DecisionTreeClassifier
+from plainlearn.trees.growing.examples import check_columns
 from plainlearn.trees.routing import Router, check_rows
-from plainlearn.trees.sparse_ranks import check_columns
 
 
 class WeightedVote(ClassifierMixin):

@@ -6,7 +6,7 @@ the time. Counting has nothing to guess.
 
 from plainlearn.core.arrays import Ints
 from plainlearn.core.kernels import kernel, step
-from plainlearn.trees.records import MAX_RADIX_BITS, unsigned
+from plainlearn.trees.growing.records import MAX_RADIX_BITS, unsigned
 
 FEW_ITEMS = 48
 LOW_HALF = (1 << 32) - 1  # an item is a 32-bit key followed by a 32-bit index

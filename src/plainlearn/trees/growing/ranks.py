@@ -42,11 +42,11 @@ class RankedColumns:
         self._X, self._weightless = X, (weight == 0).nonzero()[0]
         self._limits = np.where(is_categorical, n_rows, min(max_bins or n_rows, n_rows))
         # Ranks of 16 bits are half the size, so twice as many stay in the cache.
-        most = self._limits.max(initial=0)
+        most, kind = self._limits.max(initial=0), np.uint16 if n_rows < SHORT else np.uint32
         self._ranks: Ints = np.empty(X.T.shape, np.uint16 if most < SHORT else np.uint32)
         self._n_ranks = np.empty(n_features, np.int64)
         # For each rank, a row with its lowest value and one with its highest.
-        self._lowest = np.empty((n_features, most + 1), np.uint32)
+        self._lowest = np.empty((n_features, most + 1), kind)
         self._highest = np.empty_like(self._lowest) if max_bins else self._lowest
         self._lowest[:, MISSING] = self._highest[:, MISSING] = 0
 
@@ -61,10 +61,13 @@ class RankedColumns:
         # NaN becomes -inf, which sorts first.
         columns = np.fmax(self._X[:, block].T, -np.inf, order="C", dtype=np.float64)
         columns[:, self._weightless] = -np.inf  # these rows must not move a quantile
-        ranks = np.empty(columns.shape, np.uint32)
-        outputs = ranks, self._lowest[block], self._highest[block], self._n_ranks[block]
+        outputs = (
+            self._ranks[block],
+            self._lowest[block],
+            self._highest[block],
+            self._n_ranks[block],
+        )
         _rank(columns, sorting_order(columns), self._limits[block], *outputs)
-        self._ranks[block] = ranks
 
     def value(self, feature: Ints, rank: Ints, highest: bool = False) -> Floats:
         """The lowest or highest value that has this rank."""

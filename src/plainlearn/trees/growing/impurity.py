@@ -23,7 +23,7 @@ import math
 from typing import Any
 
 from plainlearn.core.kernels import step
-from plainlearn.trees.records import Sample, Totals, Work, unsigned
+from plainlearn.trees.growing.records import Sample, Totals, Work, unsigned
 
 GINI, ENTROPY, MISCLASSIFICATION, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(6)
 CRITERIA = {

@@ -7,11 +7,26 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from plainlearn.core.arrays import Array, Floats, Ints, Matrix, kernel_ready
-from plainlearn.trees.sparse_ranks import rank_columns
+from plainlearn.core.arrays import (
+    Array,
+    Data,
+    Floats,
+    Ints,
+    Matrix,
+    as_csr,
+    kernel_ready,
+    usual_floats,
+)
+from plainlearn.core.checks import check_features
+from plainlearn.trees.growing.ranks import RankedColumns
+from plainlearn.trees.growing.sparse_ranks import SparseColumns
 
 MAX_ROWS = 1 << 30  # so that 32 bits can number every node
+QUIET = 1 / 32  # dense X is made sparse if most of its columns have fewer than this
+FEW_CELLS = 1 << 17  # too few to be worth it
+SAMPLED_ROWS = 128
 
 
 class Examples:
@@ -40,7 +55,7 @@ class Examples:
         self.is_categorical = _categorical_mask(model.categorical_features, X.shape[1], names)
         self.directions = _directions(model.monotonic_cst, self.is_categorical, y, n_classes)
         self.is_constrained = self.directions.any()
-        self.columns = rank_columns(model, X, weight, self.is_categorical, self.n_jobs)
+        self.columns = _rank_columns(model, X, weight, self.is_categorical)
 
         self.are_indicators = len(n_classes) > 1
         target = np.atleast_2d(y.T)
@@ -64,6 +79,35 @@ class Examples:
         except BaseException as failure:
             self.failure = failure
             raise
+
+
+def check_columns(model: Any, X: Data, tree: Any) -> Matrix:
+    """X for a fit of ``model``, which grows trees like this one. Ranks need no copy of it."""
+    if _needs_values(tree):
+        return check_features(model, X, fitting=True, finite="allow-nan")
+    X = check_features(model, X, fitting=True, keep_sparse=True, dtype=None, finite="allow-nan")
+    return X if sparse.issparse(X) else usual_floats(X)
+
+
+def _rank_columns(model: Any, X: Matrix, weight: Floats, is_categorical: Array) -> Any:
+    """Rank every cell; or if most are zero, only the others. The trees are the same."""
+    max_bins, n_jobs = getattr(model, "max_bins", None), getattr(model, "n_jobs", None)
+    if not sparse.issparse(X):
+        if _needs_values(model) or max_bins or not _is_mostly_zero(X):
+            return RankedColumns(X, weight, is_categorical, max_bins, n_jobs)
+        X = as_csr(X)
+    return SparseColumns(X, weight, is_categorical, max_bins, n_jobs)
+
+
+def _needs_values(tree: Any) -> bool:
+    """Random thresholds are drawn among the values of X, and not among their ranks."""
+    return getattr(tree, "splitter", "best") == "random"
+
+
+def _is_mostly_zero(X: Floats) -> bool:
+    """A guess from some of the rows. It changes only the time that the fit takes."""
+    sample = X[:: max(len(X) // SAMPLED_ROWS, 1)]
+    return X.size >= FEW_CELLS and bool(np.median((sample != 0).mean(axis=0)) < QUIET)
 
 
 def power_of_two(number: float) -> float:

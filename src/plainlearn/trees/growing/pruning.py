@@ -14,7 +14,7 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats
 from plainlearn.core.kernels import kernel
-from plainlearn.trees.records import LEAF
+from plainlearn.trees.growing.records import LEAF
 from plainlearn.trees.structure import Tree
 
 ROUNDING = 1e-9  # so that an alpha read off the pruning path does prune its branch

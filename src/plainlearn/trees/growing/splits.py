@@ -1,5 +1,10 @@
 """The greedy loop: find a node's best split, part its rows, and go on with the two children.
 
+    for each node that waits (split_nodes):
+        for each feature, in random order (_find_split):
+            order the rows by it, and keep the best cut if it beats the best so far (_try_feature)
+        part the rows by that cut, and let both children wait
+
 Each node has its own stretch of the rows, and carries its own seed. Nodes thus share nothing, and
 any thread can split any node at any time without changing the tree.
 """
@@ -10,13 +15,19 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
 from plainlearn.core.kernels import kernel, step
-from plainlearn.trees.cuts import NO_CUT, best_cut
-from plainlearn.trees.full_search import bound_children, try_every_cut
-from plainlearn.trees.impurity import ABSOLUTE_ERROR, SQUARED_ERROR, TIE, load_amounts, load_classes
-from plainlearn.trees.medians import load_medians
-from plainlearn.trees.orderings import keep_one_cut, load_ranks, luck, order_rows
-from plainlearn.trees.ranks import MISSING
-from plainlearn.trees.records import (
+from plainlearn.trees.growing.cuts import NO_CUT, best_cut
+from plainlearn.trees.growing.full_search import bound_children, try_every_cut
+from plainlearn.trees.growing.impurity import (
+    ABSOLUTE_ERROR,
+    SQUARED_ERROR,
+    TIE,
+    load_amounts,
+    load_classes,
+)
+from plainlearn.trees.growing.medians import load_medians
+from plainlearn.trees.growing.orderings import keep_one_cut, load_ranks, luck, order_rows
+from plainlearn.trees.growing.ranks import MISSING
+from plainlearn.trees.growing.records import (
     LEAF,
     MAX_BINS,
     FullSearch,
@@ -28,8 +39,9 @@ from plainlearn.trees.records import (
     unsigned,
     wide,
 )
-from plainlearn.trees.sorting import LOW_HALF
-from plainlearn.trees.zeros import (
+from plainlearn.trees.growing.references import by_reference
+from plainlearn.trees.growing.sorting import LOW_HALF
+from plainlearn.trees.growing.zeros import (
     cannot_win,
     find_nonzeros,
     link_rows,
@@ -40,8 +52,9 @@ from plainlearn.trees.zeros import (
 
 MAX_WAITING = 64  # the smaller child goes first, so at most log2(rows) nodes wait
 SORTING_EFFORT = 16  # for each row, where adding it to a bin is 1: a few nanoseconds
-LONG_SEARCH = 1 << 27
+LONG_SEARCH = 1 << 27  # the effort after which one node's search pauses, to let Ctrl-C be heard
 DONE = -1
+LEFT_DRAW, RIGHT_DRAW, THRESHOLD_DRAW = -1, -2, -3  # the draws from 0 up pick features
 
 
 @kernel(borrows=True)
@@ -67,6 +80,7 @@ def split_nodes(
     random, and ``full`` without medians or monotonic constraints. The criterion is the length of
     ``tally``, which is part of its type.
     """
+    sample, rules, work = by_reference(sample), by_reference(rules), by_reference(work)
     n_nodes, n_waiting, waiting[0] = 1, 1, 0
     while n_waiting and budget > 0 and n_nodes + 2 <= len(nodes):
         node = nodes[waiting[n_waiting - 1]]
@@ -105,7 +119,7 @@ def split_nodes(
     return n_nodes, n_waiting
 
 
-@kernel(inline="source", borrows=True)
+@step
 def _find_split(
     node: Any,
     sample: Sample,
@@ -142,43 +156,67 @@ def _find_split(
             effort += n_read
             if cannot_win(node.gain, feature, n_found, nonzeros, totals, work):
                 continue
-
-        ordering, n_orderings = 0, 1
-        while ordering < n_orderings:
-            if nonzeros is None:
-                load_ranks(node, feature, sample, work.key)
-            else:
-                load_listed_ranks(node, feature, n_found, nonzeros, sample, work.key)
-            low, high, n_orderings = order_rows(feature, ordering, sample, totals, work, table)
-            effort += totals.n_rows + min(totals.n_rows, MAX_BINS) * totals.n_slots
-            if low < high:
-                node.varies, lucky = True, 0.0
-                if table is not None and sample.is_categorical[feature]:
-                    lucky = luck(high + 1, totals, rules)
-                elif X is not None:
-                    share = _scramble(wide(node.seed), -3 - feature) / LOW_HALF
-                    keep_one_cut(node, feature, share, X, sample, work)
-                to_beat = node.gain + lucky
-                if full is None:
-                    gain, last_key, n_sorted = best_cut(low, high, to_beat, totals, rules, work)
-                else:
-                    gain, last_key, n_sorted = try_every_cut(
-                        node, feature, high, to_beat, totals, rules, work, full
-                    )
-                effort += n_sorted * (SORTING_EFFORT + totals.n_slots)
-                if last_key != NO_CUT:
-                    node.gain, best_luck = gain - lucky, lucky
-                    node.below, node.above = last_key, high
-                    node.feature, node.ordering = feature, ordering
-                    node.has_missing = low == MISSING
-                    for i in range(totals.n_rows):
-                        work.best_key[i] = work.key[i]
-            ordering += 1
+        spent, best_luck = _try_feature(
+            node, feature, n_found, best_luck, sample, totals, rules, work, table, nonzeros, X, full
+        )
+        effort += spent
     _put_back(work.features, n_drawn)
     if nonzeros is not None:
         unlink_rows(n_links, nonzeros)
     node.gain += best_luck
     return effort
+
+
+@step
+def _try_feature(
+    node: Any,
+    feature: int,
+    n_found: int,
+    best_luck: float,
+    sample: Sample,
+    totals: Totals,
+    rules: Rules,
+    work: Work,
+    table: Any,
+    nonzeros: Any,
+    X: Any,
+    full: Any,
+) -> tuple[int, float]:
+    """Note the feature's best cut in the node, if it beats the best so far.
+
+    Returns the effort, and the ``luck`` that has been taken off the node's gain.
+    """
+    ordering, n_orderings, effort = 0, 1, 0
+    while ordering < n_orderings:
+        if nonzeros is None:
+            load_ranks(node, feature, sample, work.key)
+        else:
+            load_listed_ranks(node, feature, n_found, nonzeros, sample, work.key)
+        low, high, n_orderings = order_rows(feature, ordering, sample, totals, work, table)
+        effort += totals.n_rows + min(totals.n_rows, MAX_BINS) * totals.n_slots
+        if low == high:
+            break
+        node.varies, lucky = True, 0.0
+        if table is not None and sample.is_categorical[feature]:
+            lucky = luck(high + 1, totals, rules)
+        elif X is not None:
+            share = _scramble(wide(node.seed), THRESHOLD_DRAW - feature) / LOW_HALF
+            keep_one_cut(node, feature, share, X, sample, work)
+        to_beat = node.gain + lucky
+        if full is None:
+            gain, last_key, n_sorted = best_cut(low, high, to_beat, totals, rules, work)
+        else:
+            gain, last_key, n_sorted = try_every_cut(
+                node, feature, high, to_beat, totals, rules, work, full
+            )
+        effort += n_sorted * (SORTING_EFFORT + totals.n_slots)
+        if last_key != NO_CUT:
+            node.gain, best_luck, node.has_missing = gain - lucky, lucky, low == MISSING
+            node.feature, node.ordering, node.below, node.above = feature, ordering, last_key, high
+            for i in range(totals.n_rows):
+                work.best_key[i] = work.key[i]
+        ordering += 1
+    return effort, best_luck
 
 
 @step
@@ -230,7 +268,7 @@ def _part_rows(node: Any, sample: Sample, totals: Totals, work: Work) -> int:
 def _start_child(child: Any, parent: Any, start: int, stop: int) -> None:
     child.start, child.stop, child.depth = start, stop, parent.depth + 1
     child.feature, child.gain, child.n_searched, child.varies = LEAF, 0.0, 0, False
-    child.seed = _scramble(wide(parent.seed), -1 if start == parent.start else -2)
+    child.seed = _scramble(wide(parent.seed), LEFT_DRAW if start == parent.start else RIGHT_DRAW)
 
 
 @step

@@ -12,11 +12,11 @@ right, and in the end every value is clipped to its bounds.
 from typing import Any
 
 from plainlearn.core.kernels import step
-from plainlearn.trees.cuts import NO_CUT, beats, is_allowed, rounding_of
-from plainlearn.trees.impurity import ABSOLUTE_ERROR, ROUNDING, TIE, add_row, scores
-from plainlearn.trees.medians import score_sides
-from plainlearn.trees.records import FullSearch, Rules, Totals, Work, unsigned, wide
-from plainlearn.trees.sorting import LOW_HALF, bit_length, sort_items
+from plainlearn.trees.growing.cuts import NO_CUT, beats, is_allowed, rounding_of
+from plainlearn.trees.growing.impurity import ABSOLUTE_ERROR, ROUNDING, TIE, add_row, scores
+from plainlearn.trees.growing.medians import score_sides
+from plainlearn.trees.growing.records import FullSearch, Rules, Totals, Work, unsigned, wide
+from plainlearn.trees.growing.sorting import LOW_HALF, bit_length, sort_items
 
 
 @step
@@ -41,12 +41,12 @@ def try_every_cut(
         work.sums[slot] = 0.0
 
     best, weight = NO_CUT, 0.0
-    margin = rounding_of(totals) / 100  # medians often tie at a gain of zero
+    margin = node.margin if totals.criterion == ABSOLUTE_ERROR else rounding_of(totals) / 100
     for cut in range(n_rows - 1):
         key, i = items[cut] >> 32, unsigned(items[cut] & LOW_HALF)
         weight += work.weight[i]
         if totals.criterion == ABSOLUTE_ERROR:
-            left, right = full.scores[0, cut], full.scores[1, cut]
+            gain = full.gains[0, cut] + full.gains[1, cut]
             left_value, right_value = full.medians[0, cut], full.medians[1, cut]
         else:
             add_row(i, 0, totals, work)
@@ -56,7 +56,7 @@ def try_every_cut(
             right_weight = max(totals.weight - weight, ROUNDING * totals.weight)
             left_value = work.sums[0] / weight
             right_value = (work.total[0] - work.sums[0]) / right_weight
-        gain = left + right - totals.score
+            gain = left + right - totals.score
         if (
             beats(gain - margin, to_beat) & (items[cut + 1] >> 32 != key)
             and is_allowed(cut + 1, weight, 0, totals, rules, work)

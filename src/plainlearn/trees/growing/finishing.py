@@ -6,10 +6,10 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
 from plainlearn.core.kernels import kernel
-from plainlearn.trees.impurity import TIE
-from plainlearn.trees.ranks import MISSING
-from plainlearn.trees.records import LEAF, Sample, unsigned
-from plainlearn.trees.structure import UNDEFINED, Tree
+from plainlearn.trees.growing.impurity import TIE
+from plainlearn.trees.growing.ranks import MISSING
+from plainlearn.trees.growing.records import LEAF, UNDEFINED, Sample, unsigned
+from plainlearn.trees.structure import Tree
 
 
 class Fields(NamedTuple):

@@ -4,70 +4,16 @@ Most columns list only their nonzero values, for ``zeros`` to search. The few bu
 in full. Either way a value gets the rank that ``ranks`` would give it, so the trees are the same.
 """
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
-from plainlearn.core.arrays import (
-    Array,
-    Data,
-    Floats,
-    Ints,
-    Matrix,
-    csr_from,
-    kernel_ready,
-    usual_floats,
-)
-from plainlearn.core.checks import MAX_DENSIFIED_BYTES, check_features
+from plainlearn.core.arrays import Array, Floats, Ints, Matrix, kernel_ready
+from plainlearn.core.checks import MAX_DENSIFIED_BYTES
 from plainlearn.core.kernels import kernel
-from plainlearn.trees.ranks import MISSING, RankedColumns, sorting_order
-from plainlearn.trees.records import NOT_LISTED, Lists, Nonzeros, wide
+from plainlearn.trees.growing.ranks import MISSING, RankedColumns, sorting_order
+from plainlearn.trees.growing.records import NOT_LISTED, Lists, Nonzeros, wide
 
 BUSY = 1 / 8  # the share of nonzero values past which a column is ranked in full
-QUIET = 1 / 32  # dense X is made sparse if most of its columns have fewer than this
-FEW_CELLS = 1 << 17
-SAMPLED_ROWS = 128
-MOST_LINKS = 1 << 18
-
-
-def rank_columns(
-    model: Any, X: Matrix, weight: Floats, is_categorical: Array, n_jobs: int | None
-) -> Any:
-    """The columns of X as ranks, in the form that suits it."""
-    max_bins = getattr(model, "max_bins", None)
-    if not sparse.issparse(X):
-        if _needs_values(model) or max_bins or not _is_mostly_zero(X):
-            return RankedColumns(X, weight, is_categorical, max_bins, n_jobs)
-        X = _as_csr(X)
-    return SparseColumns(X, weight, is_categorical, max_bins, n_jobs)
-
-
-def check_columns(model: Any, X: Data, tree: Any) -> Matrix:
-    """X for a fit of ``model``, which grows trees like this one. Ranks need no copy of it."""
-    if _needs_values(tree):
-        return check_features(model, X, fitting=True, finite="allow-nan")
-    X = check_features(model, X, fitting=True, keep_sparse=True, dtype=None, finite="allow-nan")
-    return X if sparse.issparse(X) else usual_floats(X)
-
-
-def _needs_values(tree: Any) -> bool:
-    """Random thresholds are drawn among the values of X, and not among their ranks."""
-    return getattr(tree, "splitter", "best") == "random"
-
-
-def _is_mostly_zero(X: Floats) -> bool:
-    """A guess from some of the rows. It changes only the time that the fit takes."""
-    sample = X[:: max(len(X) // SAMPLED_ROWS, 1)]
-    return X.size >= FEW_CELLS and bool(np.median((sample != 0).mean(axis=0)) < QUIET)
-
-
-def _as_csr(X: Floats) -> Matrix:
-    """Several times faster than SciPy's own way."""
-    cells = np.flatnonzero(X != 0)
-    starts = cells.searchsorted(np.arange(len(X) + 1) * X.shape[1])
-    rows, columns = np.divmod(cells, X.shape[1])
-    return csr_from(X[rows, columns].astype(np.float64), columns, starts, (len(X), X.shape[1]))
+MOST_LINKS = 1 << 18  # the chains of a node should stay in the cache
 
 
 class SparseColumns:
@@ -105,7 +51,8 @@ class SparseColumns:
         if not weight.all():
             is_listed &= weight[row_of] > 0
         entries = np.flatnonzero(is_listed).astype(np.uint32)
-        entries = entries[sorting_order(np.fmax(X.data[entries], -np.inf))]  # NaN goes first
+        data = kernel_ready(X.data)
+        entries = entries[sorting_order(np.fmax(data[entries], -np.inf))]  # NaN goes first
         n_listed = np.bincount(X.indices[entries], minlength=len(is_busy))
         self.lists = lists = Lists(
             dense_line=np.where(is_busy, np.cumsum(is_busy) - 1, NOT_LISTED).astype(np.int32),
@@ -119,7 +66,7 @@ class SparseColumns:
         # The value of each rank. A column has room for its items, for zero and for NaN.
         self._values = np.zeros(len(entries) + 2 * len(is_busy))
         self._first_value = lists.starts[:-1] + 2 * np.arange(len(is_busy))
-        _deal(kernel_ready(X.data), entries, row_of, lists, self._first_value, self._values)
+        _deal(data, entries, row_of, lists, self._first_value, self._values)
         self._longest = int(n_listed.max())
 
     def nonzeros(self, place: Ints) -> Nonzeros:

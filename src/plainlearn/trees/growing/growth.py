@@ -12,13 +12,13 @@ import numpy as np
 
 from plainlearn.core.arrays import Array, Floats, Ints
 from plainlearn.core.threads import map_items, thread_count
-from plainlearn.trees import finishing
-from plainlearn.trees.examples import Examples, power_of_two
-from plainlearn.trees.impurity import ABSOLUTE_ERROR, BITS_PER_NAT, POISSON, SQUARED_ERROR
-from plainlearn.trees.medians import find_medians
-from plainlearn.trees.orderings import weight_of_a_row
-from plainlearn.trees.pruning import prune
-from plainlearn.trees.records import (
+from plainlearn.trees.growing import finishing
+from plainlearn.trees.growing.examples import Examples, power_of_two
+from plainlearn.trees.growing.impurity import ABSOLUTE_ERROR, BITS_PER_NAT, POISSON, SQUARED_ERROR
+from plainlearn.trees.growing.medians import find_medians
+from plainlearn.trees.growing.orderings import weight_of_a_row
+from plainlearn.trees.growing.pruning import prune
+from plainlearn.trees.growing.records import (
     BOUNDED_NODE,
     LEAF,
     NODE,
@@ -29,8 +29,8 @@ from plainlearn.trees.records import (
     Work,
     scratch_space,
 )
-from plainlearn.trees.sparse_ranks import SparseColumns
-from plainlearn.trees.splits import MAX_WAITING, split_nodes
+from plainlearn.trees.growing.sparse_ranks import SparseColumns
+from plainlearn.trees.growing.splits import MAX_WAITING, split_nodes
 from plainlearn.trees.structure import Tree
 
 SHARED_BUDGET = 1 << 22  # the effort of one call, when other threads want work too
@@ -137,7 +137,7 @@ class Growth:
             target_ranks=examples.target_ranks if has_medians else np.empty((0, 0), np.uint32),
             place=np.empty((n_outputs, n_places), np.uint32),
             line=np.empty((n_outputs, n_places), PLACE),
-            scores=np.empty((2, n_places)),
+            gains=np.empty((2, n_places)),
             medians=np.empty((2, n_places)),
         )
         return work, nonzeros, full

@@ -7,6 +7,7 @@ import numpy as np
 from plainlearn.core.arrays import Array, Floats, Ints
 
 LEAF = -1  # in place of a feature or a child
+UNDEFINED = -2  # the feature and threshold of a leaf in a finished Tree
 NOT_LISTED = -1
 MAX_BINS = 1024
 MAX_RADIX_BITS = 11
@@ -41,8 +42,9 @@ _NODE_FIELDS: list[tuple[str, type]] = [
 ]
 NODE = record(_NODE_FIELDS)
 # Under monotonic constraints, a node's value has bounds, and its children's meet in the middle.
+# By the absolute error, gains within a margin are tied.
 # These come first, or Numba would take such a node for a plain one, with a warning.
-BOUNDED_NODE = record([("lower", float), ("upper", float), ("middle", float), *_NODE_FIELDS])
+BOUNDED_NODE = record([(x, float) for x in ("lower", "upper", "middle", "margin")] + _NODE_FIELDS)
 # One row in a line of them, sorted by y; see ``medians``.
 PLACE = record([("y", float), ("weight", float), ("before", np.uint32), ("after", np.uint32)])
 
@@ -102,7 +104,7 @@ class FullSearch(NamedTuple):
     target_ranks: Ints  # [outputs, rows]
     place: Ints  # [outputs, rows of the node]: where in the line
     line: Array  # [outputs, places]
-    scores: Floats  # [sides, cuts]
+    gains: Floats  # [sides, cuts]
     medians: Floats
 
 

@@ -18,8 +18,8 @@ import math
 
 import numpy as np
 
-from plainlearn.core.kernels import kernel, step
-from plainlearn.trees.impurity import (
+from plainlearn.core.kernels import step
+from plainlearn.trees.growing.impurity import (
     ENTROPY,
     GINI,
     POISSON,
@@ -30,19 +30,19 @@ from plainlearn.trees.impurity import (
     is_squared,
     scores,
 )
-from plainlearn.trees.records import MAX_BINS, Rules, Totals, Work, unsigned, wide
-from plainlearn.trees.sorting import LOW_HALF, bit_length, sort_items
+from plainlearn.trees.growing.records import MAX_BINS, Rules, Totals, Work, unsigned, wide
+from plainlearn.trees.growing.sorting import LOW_HALF, bit_length, sort_items
 
 NO_CUT = -1
-SMALL_NODE = 16  # rows
-LARGE_NODE = 4096
+SMALL_NODE = 16  # rows; sorting them all is quicker than binning
+LARGE_NODE = 4096  # rows; from here on the second ceiling pays
 ROWS_PER_BIN = 4
 CROWDED = 32  # rows in a bin
-FEW_KEYS = 32
+FEW_KEYS = 32  # with more, two rows in a row seldom share a bin
 FEW_CLASSES = 8
 
 
-@kernel(inline="source", borrows=True)
+@step
 def best_cut(
     low: int, high: int, to_beat: float, totals: Totals, rules: Rules, work: Work
 ) -> tuple[float, int, int]:
@@ -163,7 +163,8 @@ def _lower_ceilings(n_bins: int, floor: float, totals: Totals, work: Work) -> No
         for slot in range(totals.n_slots):
             mean, at = work.total[slot] / totals.weight, b * totals.n_slots + slot
             first, last = work.sums[at], work.sums[at + totals.n_slots]
-            centre += (first + last - mean * (before + through)) ** 2
+            residuals = first + last - mean * (before + through)
+            centre += residuals * residuals
             squares += mean * (mean * (through - before) - 2 * (last - first))
         reach = (math.sqrt(centre) + math.sqrt((through - before) * squares)) / 2
         ceiling = totals.score + reach * reach * totals.weight / balance
@@ -195,6 +196,7 @@ def _scan_rows(
     """
     best, has_many_classes = NO_CUT, _has_many_classes(totals)
     left_squares, right_squares, last_at = 0.0, 0.0, -1
+    slack = TIE * totals.weight * totals.weight
     work.items[n_items] = -1
     for j in range(n_items):
         key, i = work.items[j] >> 32, unsigned(work.items[j] & LOW_HALF)
@@ -208,7 +210,7 @@ def _scan_rows(
             moved, on_left = work.weight[i], work.sums[unsigned(at + work.slot[i])]
             left_squares += moved * (2 * on_left - moved) if at == last_at else np.inf
             right_squares -= moved * (2 * (work.total[work.slot[i]] - on_left) + moved)
-            rough = left_squares / weight + (right_squares + TIE * totals.weight**2) / right_weight
+            rough = left_squares / weight + (right_squares + slack) / right_weight
             is_worth_scoring &= rough - totals.score >= to_beat
         if is_worth_scoring:
             left, right = scores(

@@ -15,12 +15,20 @@ import numpy as np
 
 from plainlearn.core.arrays import Ints
 from plainlearn.core.kernels import step
-from plainlearn.trees.cuts import rounding_of
-from plainlearn.trees.impurity import ABSOLUTE_ERROR, add_row, scores
-from plainlearn.trees.orderings import load_ranks
-from plainlearn.trees.ranks import MISSING
-from plainlearn.trees.records import NOT_LISTED, Nonzeros, Sample, Totals, Work, unsigned, wide
-from plainlearn.trees.sorting import LOW_HALF, bit_length, sort_items
+from plainlearn.trees.growing.cuts import rounding_of
+from plainlearn.trees.growing.impurity import ABSOLUTE_ERROR, add_row, scores
+from plainlearn.trees.growing.orderings import load_ranks
+from plainlearn.trees.growing.ranks import MISSING
+from plainlearn.trees.growing.records import (
+    NOT_LISTED,
+    Nonzeros,
+    Sample,
+    Totals,
+    Work,
+    unsigned,
+    wide,
+)
+from plainlearn.trees.growing.sorting import LOW_HALF, bit_length, sort_items
 
 # What an item in a chain costs, where one in a column's list costs 1: to link it, and to use it.
 LINKING, USING = 3, 5

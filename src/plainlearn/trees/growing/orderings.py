@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Ints
-from plainlearn.core.kernels import kernel, step
-from plainlearn.trees.impurity import is_squared
-from plainlearn.trees.ranks import MISSING
-from plainlearn.trees.records import Rules, Sample, Totals, Work, unsigned, wide
-from plainlearn.trees.sorting import LOW_HALF, sort_items
+from plainlearn.core.kernels import step
+from plainlearn.trees.growing.impurity import is_squared
+from plainlearn.trees.growing.ranks import MISSING
+from plainlearn.trees.growing.records import Rules, Sample, Totals, Work, unsigned, wide
+from plainlearn.trees.growing.sorting import LOW_HALF, sort_items
 
 MEAN_BITS = 30
 ROWS_PER_CATEGORY = 1.5  # in ``luck``; anything from 1 to 2 predicts about as well
@@ -41,7 +41,7 @@ def load_ranks(node: Any, line: int, sample: Sample, keys: Ints) -> None:
             keys[i] = sample.long_ranks[unsigned(line), rows[i]]
 
 
-@kernel(inline="source", borrows=True)
+@step
 def order_rows(
     feature: int, ordering: int, sample: Sample, totals: Totals, work: Work, table: Any
 ) -> tuple[int, int, int]:
