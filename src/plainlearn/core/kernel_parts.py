@@ -8,10 +8,20 @@ from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 
 class PartCompiler(Compiler):
     """Stops at LLVM's intermediate code."""
+
+    def define_pipelines(self) -> Any:
+        """Parts are plain loops, so we do not search them for closures and array expressions."""
+        [pipeline] = super().define_pipelines()
+        needless = InlineClosureLikes, NopythonRewrites
+        pipeline.passes = [entry for entry in pipeline.passes if entry[0] not in needless]
+        pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
         context = self.state.targetctx
