@@ -46,7 +46,7 @@ class RankedColumns:
         self._ranks: Ints = np.empty(X.T.shape, np.uint16 if most < SHORT else np.uint32)
         self._n_ranks = np.empty(n_features, np.int64)
         # For each rank, a row with its lowest value and one with its highest.
-        self._lowest = np.empty((n_features, most + 1), kind)
+        self._lowest: Ints = np.empty((n_features, most + 1), kind)
         self._highest = np.empty_like(self._lowest) if max_bins else self._lowest
         self._lowest[:, MISSING] = self._highest[:, MISSING] = 0
 
