@@ -15,7 +15,6 @@ Bachem, Lucic and Krause, "Practical coreset constructions for machine learning"
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -24,12 +23,12 @@ from plainlearn.cluster.assign import Assigner
 from plainlearn.cluster.lloyd import Clusters
 from plainlearn.cluster.mending import CLEARLY, mend
 from plainlearn.cluster.sample import dense_rows, sample_by_error, sample_by_weight
+from plainlearn.cluster.sparse_rows import squared_distances
 from plainlearn.core.arrays import Floats, Ints, Matrix, read_only
-from plainlearn.core.distances import SMALLEST, SQUARED, fill_distances, pack
+from plainlearn.core.distances import SMALLEST, fill_distances, pack
 from plainlearn.core.kernels import kernel
 from plainlearn.core.rows import Block, MemoryRows, Rows
 from plainlearn.core.sketch import Frame
-from plainlearn.core.sparse_distances import Inverted, fill_distances_among
 
 _UNREACHED = 1e250  # farther than any distance, yet safe to add up
 _ROWS_PER_FEATURE = 16
@@ -131,21 +130,25 @@ def _plus_plus(sample: Block, k: int, random: np.random.RandomState) -> Floats:
     """k rows, each the best of a few candidates."""
     shares, measure, n_candidates = _shares(sample), _measuring(sample.X), 2 + int(math.log(k))
     errors = np.full(len(shares), _UNREACHED)  # each row's squared distance from the nearest seed
-    candidates, distances = np.zeros(n_candidates, np.int64), np.empty((n_candidates, len(shares)))
-    seeds, running_cost = [], np.empty(len(shares))
+    candidates, running_cost, seeds = np.zeros(n_candidates, np.int64), np.empty(len(shares)), []
     for draws in random.random_sample((k, n_candidates)):
         _draw_candidates(shares, errors, draws, running_cost, candidates)
-        measure(candidates, distances)
+        distances = measure(dense_rows(sample.X, candidates))
         seeds.append(candidates[_take_most_useful(shares, errors, distances)])
     return dense_rows(sample.X, np.array(seeds))
 
 
-def _measuring(X: Matrix) -> Callable[[Ints, Floats], None]:
-    """A function that fills in the squared distances from some rows of X to all."""
+def _measuring(X: Matrix) -> Callable[[Floats], Floats]:
+    """A function that gives the squared distances from a few points to all rows of X."""
     if sparse.issparse(X):
-        return partial(fill_distances_among, Inverted.of(X, SQUARED))
+        return lambda points: np.ascontiguousarray(squared_distances(X, read_only(points)).T)
     panels = pack(X)
-    return lambda rows, out: fill_distances(read_only(X.take(rows, axis=0)), panels, out)
+
+    def measure(points: Floats) -> Floats:
+        fill_distances(read_only(points), panels, distances := np.empty((len(points), len(X))))
+        return distances
+
+    return measure
 
 
 @kernel(borrows=True)

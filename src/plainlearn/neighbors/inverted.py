@@ -1,49 +1,61 @@
 """Neighbours among sparse rows, such as documents, from an inverted index.
 
-A query's overlaps bracket its distance to every row (see ``core.sparse_distances``). The k-th
-smallest upper end is the bar, and only the few rows whose bracket starts below it are measured.
+An *inverted index* lists, for each column, the rows that use it, as a book's index lists pages for
+each word. So a query finds all its overlaps (see ``core.sparse_distances``) by reading only the
+lists of its own columns. They bracket its distance to every row. The k-th smallest upper end is
+the bar, and only the few rows whose bracket starts below it are measured.
+
+Zobel and Moffat, "Inverted files for text search engines" (2006).
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainlearn.core.arrays import Floats, Matrix
-from plainlearn.core.distances import LANES, TILE
+from plainlearn.core.distances import LANES, SQUARED, TILE
 from plainlearn.core.kernels import kernel, step
-from plainlearn.core.row_access import kernel_rows
+from plainlearn.core.row_access import kernel_rows, squared_norms
 from plainlearn.core.simd import Vector, at_most, first_lane, load, splat
-from plainlearn.core.sparse_distances import (
-    UNDERFLOW,
-    Inverted,
-    fill_overlaps,
-    length,
-    merged_distance,
-    slack,
-)
+from plainlearn.core.sparse_distances import UNDERFLOW, merged_distance, slack
 from plainlearn.neighbors.found import Found, offer, start_at
 
 _BLOCK_WORK = 1 << 28  # stored values read, at worst, before Ctrl-C is heard
+
+
+class Inverted(NamedTuple):
+    """Sparse points by row and by column. ``lengths`` is padded to whole vectors with NaN."""
+
+    rows: Any
+    columns: Any
+    lengths: Floats
+    power: float
+    slack: float
 
 
 class InvertedIndex:
     """Searches sparse points by squared Euclidean or Manhattan distance."""
 
     def __init__(self, points: Matrix, power: float) -> None:
-        self.points, self.slack = Inverted.of(points, power), slack(points.shape[1])
+        lengths = np.append(_lengths(points, power), [np.nan] * (-points.shape[0] % LANES))
+        rows, columns = kernel_rows(points), kernel_rows(points.T.tocsr())
+        self.points = Inverted(rows, columns, lengths, power, slack(points.shape[1]))
         self.block_queries = max(TILE, min(256, _BLOCK_WORK // (points.nnz + points.shape[0])))
 
     def search(self, queries: Matrix, found: Found) -> None:
-        overlaps = np.empty(len(self.points.lengths))
-        _search(kernel_rows(queries), self.points, self.slack, overlaps, found)
+        owns, overlaps = _lengths(queries, self.points.power), np.empty_like(self.points.lengths)
+        _search(kernel_rows(queries), owns, self.points, overlaps, found)
+
+
+def _lengths(X: Matrix, power: float) -> Floats:
+    return squared_norms(X) if power == SQUARED else abs(X).sum(axis=1)
 
 
 @kernel(borrows=True)
-def _search(queries: Any, points: Inverted, slack: float, overlaps: Floats, found: Found) -> None:
-    bars, lengths = found.distances, points.lengths
-    for q in range(len(bars)):
-        fill_overlaps(queries, q, points, overlaps)
-        own = length(queries, q, points.power)
+def _search(queries: Any, owns: Floats, points: Inverted, overlaps: Floats, found: Found) -> None:
+    bars, lengths, slack = found.distances, points.lengths, points.slack
+    for q, own in enumerate(owns):
+        _fill_overlaps(queries, q, points, overlaps)
         if not found.within_radius:
             _set_bar(found, q, own + UNDERFLOW, lengths, overlaps, 1 + slack)
         for first in range(0, len(lengths), LANES):
@@ -53,6 +65,22 @@ def _search(queries: Any, points: Inverted, slack: float, overlaps: Floats, foun
                 row = first + first_lane(close)
                 close &= close - 1
                 offer(found, q, merged_distance(queries, q, points.rows, row, points.power), row)
+
+
+@step
+def _fill_overlaps(queries: Any, q: int, points: Inverted, overlaps: Floats) -> None:
+    """One query's overlap with every point."""
+    values, rows, starts = points.columns
+    for row in range(len(overlaps)):
+        overlaps[row] = 0.0
+    for at in range(queries.starts[q], queries.starts[q + 1]):
+        value, f = queries.values[at], queries.columns[at]
+        if points.power == SQUARED:
+            for i in range(starts[f], starts[f + 1]):
+                overlaps[rows[i]] += 2 * value * values[i]
+        else:
+            for i in range(starts[f], starts[f + 1]):
+                overlaps[rows[i]] += abs(value) + abs(values[i]) - abs(value - values[i])
 
 
 @step

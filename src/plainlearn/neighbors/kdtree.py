@@ -19,7 +19,6 @@ import numpy as np
 from plainlearn.core.arrays import Floats, Ints, read_only
 from plainlearn.core.distances import LANES, MANHATTAN, SQUARED, pack
 from plainlearn.core.kernels import kernel, step
-from plainlearn.core.simd import Vector, if_less, load
 from plainlearn.core.threads import map_blocks
 from plainlearn.neighbors.found import NOBODY, Found, offer_panel, ranks_before
 
@@ -144,11 +143,11 @@ def _fill_boxes(panels: Floats, rows: Ints, boxes: Boxes) -> None:
     n_leaves = len(earliest) // 2
     for leaf in range(len(rows) // LEAF):
         for f in range(panels.shape[1]):
-            low = high = load(panels, (leaf * _PANELS, f, 0))
-            for p in range(1, _PANELS):
-                values = load(panels, (leaf * _PANELS + p, f, 0))
-                low, high = if_less(values, low, values, low), if_less(high, values, values, high)
-            lows[n_leaves + leaf, f], highs[n_leaves + leaf, f] = -_largest(-low), _largest(high)
+            low, high = np.inf, -np.inf
+            for p in range(leaf * _PANELS, (leaf + 1) * _PANELS):
+                for lane in range(LANES):
+                    low, high = min(low, panels[p, f, lane]), max(high, panels[p, f, lane])
+            lows[n_leaves + leaf, f], highs[n_leaves + leaf, f] = low, high
         for i in range(LEAF):
             earliest[n_leaves + leaf] = min(earliest[n_leaves + leaf], rows[leaf * LEAF + i])
     for node in range(n_leaves - 1, 0, -1):
@@ -156,14 +155,6 @@ def _fill_boxes(panels: Floats, rows: Ints, boxes: Boxes) -> None:
         for f in range(panels.shape[1]):
             lows[node, f] = min(lows[2 * node, f], lows[2 * node + 1, f])
             highs[node, f] = max(highs[2 * node, f], highs[2 * node + 1, f])
-
-
-@step
-def _largest(values: Vector) -> float:
-    largest = values[0]
-    for lane in range(1, LANES):
-        largest = max(largest, values[lane])
-    return largest
 
 
 # Searching

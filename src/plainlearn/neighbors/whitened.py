@@ -29,10 +29,11 @@ def whitening_of(plain: AnyMetric) -> tuple[Floats, float] | None:
     n_features, options = plain.points.shape[1], plain.options
     if n_features > _MAX_FEATURES:
         return None
+    square = (n_features, n_features)
     with np.errstate(all="ignore"):
-        if plain.metric == "seuclidean" and np.shape(options.get("V")) == (n_features,):
+        if plain.metric == "seuclidean" and np.shape(options.get("V", ())) == (n_features,):
             VI = np.diag(1 / np.asarray(options["V"], float))
-        elif plain.metric == "mahalanobis" and np.shape(options.get("VI")) == (n_features,) * 2:
+        elif plain.metric == "mahalanobis" and np.shape(options.get("VI", ())) == square:
             VI = (np.asarray(options["VI"], float) + np.transpose(options["VI"])) / 2
         else:
             return None
