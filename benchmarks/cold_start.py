@@ -40,7 +40,9 @@ def main() -> None:
     lines = ["| Model | 200 rows, s | 5,000 rows, s |", "|---|--:|--:|"]
     for name in MODELS:  # a larger table can take a route with more kernels
         scripts = (SCRIPT.format(home="plainlearn", name=name, n_rows=n) for n in (200, 5_000))
-        lines.append(f"| {name} | " + " | ".join(f"{seconds('-c', one):.1f}" for one in scripts) + " |")
+        lines.append(
+            f"| {name} | " + " | ".join(f"{seconds('-c', one):.1f}" for one in scripts) + " |"
+        )
     text = "\n".join(lines) + (
         f"\n\nThe first `plainlearn compare` takes {seconds('-m', 'plainlearn', 'compare'):.0f} s, "
         f"and `plainlearn --help` {seconds('-m', 'plainlearn', '--help'):.2f} s."

@@ -10,7 +10,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from plainlearn import threads
-from plainlearn.core.blas import affine, one_blas_thread
+from plainlearn.core.affine import affine
+from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.pool import Pool
 from plainlearn.core.threads import map_blocks, map_items, thread_count
 

@@ -21,8 +21,9 @@ import numpy as np
 from scipy import sparse
 
 from plainlearn.bayes.rule import NaiveBayes
+from plainlearn.core.affine import affine
 from plainlearn.core.arrays import Data, Floats, Ints, Matrix, cached_rows, csr_from, kernel_ready
-from plainlearn.core.blas import affine, one_blas_thread
+from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.checks import check_features
 from plainlearn.core.estimator import NOT_NEGATIVE
 from plainlearn.core.kernels import kernel

@@ -40,8 +40,8 @@ def by_conjugate_gradients(objective: Objective, moments: Moments, X: Matrix) ->
     """Steps that end after about as many passes as a Hessian would have been worth."""
     mean = moments.mean if objective.origin is None else moments.mean - objective.origin
     visits = np.array([X.shape[0] * min(300.0, 70 + X.shape[1] / 5)])
-    room = np.zeros((4, len(objective.free)))
-    walk = _Walk(mean * objective.free[0], moments.variance, *room, visits)
+    rest, eased, heading, turned = np.zeros((4, len(objective.free)))
+    walk = _Walk(mean * objective.free[0], moments.variance, rest, eased, heading, turned, visits)
     return partial(_walk_down, kernel_rows(X), walk)
 
 

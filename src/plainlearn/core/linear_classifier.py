@@ -15,8 +15,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from plainlearn.core.affine import affine
 from plainlearn.core.arrays import Array, Data, Floats
-from plainlearn.core.blas import affine
 from plainlearn.core.checks import check_features, class_factors
 from plainlearn.core.estimator import Estimator
 from plainlearn.core.history import Iterative, Training

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from plainlearn.core.affine import affine
 from plainlearn.core.arrays import Array, Floats, Matrix, cached_rows, kernel_ready
-from plainlearn.core.blas import affine, one_blas_thread
+from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.kernels import kernel
 from plainlearn.core.threads import map_blocks, map_items, row_blocks
 

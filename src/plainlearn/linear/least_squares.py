@@ -27,8 +27,9 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from plainlearn.core.affine import affine
 from plainlearn.core.arrays import Data, Floats
-from plainlearn.core.blas import affine, one_blas_thread
+from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.checks import check_features
 from plainlearn.core.estimator import N_JOBS, NOT_NEGATIVE, Estimator, fitting, one_of, whole
 from plainlearn.core.moments import MAX_SCATTER_COLUMNS, measure

@@ -19,8 +19,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array
 
+from plainlearn.core.affine import affine
 from plainlearn.core.arrays import Data, Floats, Ints
-from plainlearn.core.blas import affine
 from plainlearn.core.estimator import (
     CLASS_WEIGHT,
     N_JOBS,

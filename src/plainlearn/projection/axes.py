@@ -7,8 +7,8 @@ The sum is exactly zero for an axis along which there is nothing but rounding er
 import numpy as np
 from scipy.linalg import lapack
 
+from plainlearn.core.affine import affine
 from plainlearn.core.arrays import Floats, Matrix
-from plainlearn.core.blas import affine
 from plainlearn.core.moments import Moments, shifted
 from plainlearn.core.products import column_products
 from plainlearn.core.sparse_scatter import SparseScatter, far_part

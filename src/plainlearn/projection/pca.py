@@ -20,8 +20,9 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from plainlearn.core.affine import affine
 from plainlearn.core.arrays import Data, Floats
-from plainlearn.core.blas import affine, one_blas_thread
+from plainlearn.core.blas import one_blas_thread
 from plainlearn.core.checks import check_features
 from plainlearn.core.estimator import NOT_NEGATIVE, Estimator, fitting, one_of, real, whole
 from plainlearn.core.moments import Moments, measure, require_squarable
